@@ -1,0 +1,3 @@
+//! What Ruvio's processes must agree on. Nothing here knows a command or the keyspace.
+
+pub mod slot;
