@@ -1,0 +1,61 @@
+//! The server's settings: what they are, how they are read, and which combinations may start.
+//!
+//! Invariant: a setting is declared once, in `table`. The file reader, the variables, the flags,
+//! `CONFIG GET`, the sample file and the manual all walk [`SETTINGS`].
+
+mod config_get;
+mod cpu_set;
+mod declare;
+mod syntax;
+mod table;
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+pub use cpu_set::CpuSet;
+pub use declare::Setting;
+pub use table::*;
+
+/// The most shards one server runs.
+pub const MAX_SHARDS: u16 = 128;
+
+/// Which ports a server of several shards opens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+pub enum PortMode {
+    /// Shard `i` listens on the configured port plus `i`.
+    PerShard,
+    /// All shards share the configured port.
+    Single,
+}
+
+/// What a reply promises about the disk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+pub enum Profile {
+    /// Nothing is stored.
+    Memory,
+    /// Writes are stored by the next checkpoint.
+    Snapshot,
+    /// Writes are logged before the reply and synced on a timer.
+    Everysec,
+    /// Writes are logged and synced before the reply.
+    Always,
+}
+
+impl Settings {
+    /// The port on which `shard` accepts clients.
+    pub fn port_of(&self, shard: u16) -> u16 {
+        self.address.port() + self.port_offset(shard)
+    }
+
+    /// The port that cluster replies give for `shard`.
+    pub fn advertised_port_of(&self, shard: u16) -> u16 {
+        self.advertised_port.unwrap_or(self.address.port()) + self.port_offset(shard)
+    }
+
+    fn port_offset(&self, shard: u16) -> u16 {
+        match self.port_mode {
+            PortMode::PerShard => shard,
+            PortMode::Single => 0,
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Declares every setting. To add one, add its entry here and take it out of `unsupported`.
+//!
+//! ```text
+//! /// What the setting does, for --help, the sample file and the manual.
+//! key: Type = default, Syntax(least, most),
+//!     "VARIABLE" or "OLDER_VARIABLE", "flag-and-config-get-name";
+//! ```
+
+use std::net::{Ipv4Addr, SocketAddr};
+
+use super::cpu_set::Cores;
+use super::declare::declare_settings;
+use super::syntax::{Address, Bytes, Choice, HostName, Number, Optional, Switch, Syntax};
+use super::{CpuSet, MAX_SHARDS, PortMode, Profile, Setting};
+
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+const GIB: usize = 1 << 30;
+
+/// The longest wait is a year, so that adding one to a clock reading cannot overflow.
+const MILLISECONDS: Number<u64> = Number(1, 365 * 24 * 60 * 60 * 1000);
+const COUNT: Number<usize> = Number(1, i32::MAX as usize);
+const SIZE: Bytes = Bytes(1, 2 * GIB);
+
+declare_settings! {
+    /// Where shard 0 listens for clients.
+    address: SocketAddr = (Ipv4Addr::LOCALHOST, 6379).into(), Address,
+        "RUVIO_ADDR", "address";
+    /// How many worker processes share the keys.
+    shards: u16 = 1, Number(1, MAX_SHARDS),
+        "RUVIO_SHARDS", "shards";
+    /// With per-shard, each further shard listens on the next port. With single, which is
+    /// deprecated, all shards share one port.
+    port_mode: PortMode = PortMode::PerShard, Choice,
+        "RUVIO_PORT_MODE", "port-mode";
+    /// The host that CLUSTER replies tell clients to connect to.
+    advertised_host: String = Ipv4Addr::LOCALHOST.to_string(), HostName,
+        "RUVIO_ADVERTISE_HOST", "advertised-host";
+    /// The port that CLUSTER replies give for shard 0, when it is not the one it listens on.
+    advertised_port: Option<u16> = None, Optional(Number(1, u16::MAX)),
+        "RUVIO_ADVERTISE_PORT", "advertised-port";
+    /// The cores that shards are pinned to, one each. A list that is too short starts over.
+    cpu_set: CpuSet = CpuSet::Auto, Cores,
+        "RUVIO_CPUSET" or "RUVIO_CORE", "cpu-set";
+    /// How long a shutdown waits for the workers before it kills them.
+    shutdown_grace_ms: u64 = 30_000, MILLISECONDS,
+        "RUVIO_SHUTDOWN_GRACE_MS", "shutdown-grace-ms";
+
+    [protocol] Protocol {
+        /// The most arguments in one command.
+        max_arguments: usize = 1 << 20, COUNT,
+            "RUVIO_MAX_ARGUMENTS", "max-arguments";
+        /// The longest key.
+        max_key_bytes: usize = MIB, SIZE,
+            "RUVIO_MAX_KEY_BYTES", "max-key-bytes";
+        /// The longest value.
+        max_value_bytes: usize = 16 * MIB, SIZE,
+            "RUVIO_MAX_VALUE_BYTES", "max-value-bytes";
+        /// The longest command, with all its arguments.
+        max_command_bytes: usize = 64 * MIB, SIZE,
+            "RUVIO_MAX_COMMAND_BYTES", "max-command-bytes";
+        /// How many pipelined commands of one connection run before reading pauses for their
+        /// replies.
+        max_pipeline_commands: usize = 1024, COUNT,
+            "RUVIO_MAX_PIPELINE_COMMANDS", "max-pipeline-commands";
+        /// The most input that is held for one connection.
+        max_connection_buffer_bytes: usize = 64 * MIB, SIZE,
+            "RUVIO_MAX_CONNECTION_BUFFER_BYTES", "max-connection-buffer-bytes";
+        /// How many logical databases SELECT offers. A server of several shards has only
+        /// database 0.
+        databases: usize = 16, Number(1, 256),
+            "RUVIO_DATABASES", "databases";
+    }
+
+    [timeouts] Timeouts {
+        /// How long a connection may do nothing before it is closed.
+        idle_ms: u64 = 300_000, MILLISECONDS,
+            "RUVIO_IDLE_TIMEOUT_MS", "idle-timeout-ms";
+        /// How long a client may leave a command half sent.
+        read_ms: u64 = 30_000, MILLISECONDS,
+            "RUVIO_READ_TIMEOUT_MS", "read-timeout-ms";
+        /// How long a client may leave its replies unread.
+        write_ms: u64 = 30_000, MILLISECONDS,
+            "RUVIO_WRITE_TIMEOUT_MS", "write-timeout-ms";
+    }
+
+    [requests] Requests {
+        /// How many commands of one connection may wait for a reply before reading pauses.
+        max_queued_requests: usize = 1024, COUNT,
+            "RUVIO_MAX_QUEUED_REQUESTS", "max-queued-requests";
+        /// The most unsent replies that are held for one connection.
+        max_output_buffer_bytes: usize = 64 * MIB, Bytes(1, KIB * GIB),
+            "RUVIO_MAX_OUTPUT_BUFFER_BYTES", "max-output-buffer-bytes";
+    }
+
+    [persistence] Persistence {
+        /// What survives a restart. This version supports only memory, which stores nothing.
+        profile: Profile = Profile::Memory, Choice,
+            "RUVIO_DURABILITY", "durability";
+    }
+
+    [security] Security {
+        /// Turns away clients that do not connect over loopback.
+        protected_mode: bool = true, Switch,
+            "RUVIO_PROTECTED_MODE", "protected-mode";
+        /// Lets the server start on a public address with protected mode off and no password.
+        /// Only for a network that is already private.
+        allow_unauthenticated_public: bool = false, Switch,
+            "RUVIO_ALLOW_UNAUTHENTICATED", "allow-unauthenticated";
+    }
+
+    [memory] Memory {
+        /// The most expired keys that are removed ahead of one command.
+        active_expire_keys: usize = 16, Number(1, 1024),
+            "RUVIO_ACTIVE_EXPIRE_KEYS", "active-expire-keys";
+        /// How many expired keys the background sweep removes between two looks at the clock.
+        active_expire_maintenance_keys: usize = 16, Number(1, 1024),
+            "RUVIO_ACTIVE_EXPIRE_MAINTENANCE_KEYS", "active-expire-maintenance-keys";
+    }
+}
