@@ -1,1 +1,25 @@
-//! Drives the real binaries from outside.
+//! Drives the real binaries from outside: starts servers, talks RESP to them, and ends them.
+//!
+//! Nothing here uses the server's crates, so a bug in them cannot hide itself. Methods panic when
+//! something goes wrong, as a test wants; those named `try_*` return the error instead.
+
+mod client;
+mod peer;
+mod ports;
+mod process;
+mod server;
+mod slot;
+mod value;
+mod wait;
+mod words;
+
+pub use client::{Client, encode};
+pub use nix::sys::signal::Signal;
+pub use peer::Peer;
+pub use ports::Ports;
+pub use process::{is_alive, signal};
+pub use server::{Builder, Ruvio, Shard, binary};
+pub use slot::{key_for_shard, shard_of, slot_of};
+pub use value::Value;
+pub use wait::{PATIENCE, eventually, wait_for};
+pub use words::{quote, split_words};

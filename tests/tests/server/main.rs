@@ -1,0 +1,3 @@
+//! Black-box tests of the `ruvio` binary, a module for each subject.
+
+mod harness;
