@@ -1,4 +1,8 @@
 //! What Ruvio's processes must agree on. Nothing here knows a command or the keyspace.
 
+pub mod board;
+pub mod control;
+pub mod logging;
 pub mod settings;
 pub mod slot;
+pub mod sys;

@@ -1,0 +1,122 @@
+//! The board: shared memory in which every process sees every shard's counters and state.
+//!
+//! Invariant: each word has one writer at a time, so there is no lock for a dead or stopped
+//! process to hold.
+
+mod row;
+mod segment;
+
+use std::io;
+
+pub use self::row::{Counter, Database, Exit, Gauge, MAX_DATABASES, Metric, Row, ShardState};
+use self::segment::Segment;
+use crate::slot::ShardId;
+
+/// One [`Row`] a shard.
+pub struct Board {
+    segment: Segment,
+}
+
+impl Board {
+    /// Makes a zeroed board that is removed when dropped, after removing any that dead servers
+    /// left behind.
+    pub fn create(shards: u16) -> io::Result<Self> {
+        segment::sweep();
+        Ok(Self { segment: Segment::create(usize::from(shards) * size_of::<Row>())? })
+    }
+
+    /// Maps the board that the supervisor created as `name`.
+    pub fn open(name: &str) -> io::Result<Self> {
+        Ok(Self { segment: Segment::open(name)? })
+    }
+
+    pub fn name(&self) -> &str {
+        self.segment.name()
+    }
+
+    /// Removes the board's name, for when its creator has died. Mappings stay usable.
+    pub fn unlink(&self) {
+        self.segment.unlink();
+    }
+
+    pub fn row(&self, shard: ShardId) -> &Row {
+        &self.rows()[usize::from(shard)]
+    }
+
+    /// Every row, in shard order.
+    pub fn rows(&self) -> &[Row] {
+        let memory = self.segment.memory();
+        // SAFETY: the mapping is page-aligned, holds this many whole rows and lives as long as
+        // `self`. A row is only atomics, so any bytes are valid and other processes may write them.
+        unsafe { std::slice::from_raw_parts(memory.cast(), memory.len() / size_of::<Row>()) }
+    }
+
+    /// The sum of a [`Counter`] or [`Gauge`] over all shards.
+    pub fn total(&self, metric: impl Metric) -> u64 {
+        self.rows().iter().fold(0, |sum, row| sum.wrapping_add(row.get(metric)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_mapping_sees_every_row() {
+        let created = Board::create(3).unwrap();
+        let opened = Board::open(created.name()).unwrap();
+        created.row(0).add(Counter::Commands, 2);
+        opened.row(2).add(Counter::Commands, 3);
+        opened.row(2).add(Counter::Commands, 4);
+        opened.row(1).set(Gauge::Clients, 5);
+        assert_eq!(opened.rows().len(), 3);
+        assert_eq!((created.total(Counter::Commands), created.total(Gauge::Clients)), (9, 5));
+        assert_eq!(created.row(1).state().to_string(), "starting");
+    }
+
+    #[test]
+    fn a_death_clears_gauges_and_keeps_counters() {
+        let board = Board::create(1).unwrap();
+        let row = board.row(0);
+        row.record_start(42);
+        row.add(Counter::ClientIds, 7);
+        row.set(Gauge::UsedMemory, 100);
+        row.database(255).set(10, 4);
+        assert_eq!((row.database(255).keys(), row.database(255).expires()), (10, 4));
+        assert_eq!((row.pid(), row.restarts(), row.last_exit()), (42, 0, None));
+
+        row.record_exit(Exit::Signal(9));
+        assert_eq!((row.get(Counter::ClientIds), row.get(Gauge::UsedMemory)), (7, 0));
+        assert_eq!((row.pid(), row.database(255).keys()), (0, 0));
+        row.record_start(43);
+        assert_eq!((row.pid(), row.restarts(), row.last_exit()), (43, 1, Some(Exit::Signal(9))));
+        row.record_exit(Exit::Code(0));
+        assert_eq!(row.last_exit(), Some(Exit::Code(0)));
+    }
+
+    #[test]
+    fn every_state_reads_back() {
+        use ShardState::*;
+        let board = Board::create(1).unwrap();
+        for state in [Ready, Stalled, Restarting, Failed, Starting] {
+            board.row(0).set_state(state);
+            assert_eq!(board.row(0).state(), state);
+        }
+    }
+
+    #[test]
+    fn the_name_goes_with_the_creator_or_on_request() {
+        let created = Board::create(1).unwrap();
+        let name = created.name().to_owned();
+        drop(Board::open(&name).unwrap());
+        let opened = Board::open(&name).unwrap();
+        drop(created);
+        assert!(Board::open(&name).is_err());
+        opened.row(0).beat();
+        assert_eq!(opened.row(0).beats(), 1);
+
+        let created = Board::create(1).unwrap();
+        Board::open(created.name()).unwrap().unlink();
+        assert!(Board::open(created.name()).is_err());
+    }
+}

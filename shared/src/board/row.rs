@@ -1,0 +1,243 @@
+//! One shard's part of the board.
+//!
+//! The worker writes the counters, gauges and heartbeat, and the supervisor writes the status.
+//! The supervisor touches the worker's words only between a death and the next start.
+
+use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
+
+/// The most logical databases that a server can have.
+pub const MAX_DATABASES: usize = 256;
+
+/// A [`Counter`] or a [`Gauge`].
+pub trait Metric: Copy {
+    /// Where `row` keeps this figure.
+    fn word(self, row: &Row) -> &AtomicU64;
+}
+
+/// Declares an enum that indexes the array `$field` of a row.
+macro_rules! metrics {
+    ($(#[$doc:meta])* $name:ident in $field:ident { $($(#[$note:meta])* $variant:ident,)+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $name {
+            $($(#[$note])* $variant,)+
+        }
+
+        impl $name {
+            const COUNT: usize = [$(Self::$variant),+].len();
+        }
+
+        impl Metric for $name {
+            #[inline]
+            fn word(self, row: &Row) -> &AtomicU64 {
+                &row.$field[self as usize]
+            }
+        }
+    };
+}
+
+metrics! {
+    /// A figure that only grows, and is kept when its worker restarts.
+    Counter in counters {
+        ConnectionsReceived,
+        ConnectionsRejected,
+        Commands,
+        ForwardedCommands,
+        ErrorReplies,
+        NetInputBytes,
+        NetOutputBytes,
+        ExpiredKeys,
+        KeyspaceHits,
+        KeyspaceMisses,
+        /// Client ids handed out, so that a restarted worker repeats none.
+        ClientIds,
+    }
+}
+
+metrics! {
+    /// A present level, cleared when its worker dies.
+    Gauge in gauges {
+        Clients,
+        UsedMemory,
+        OpsPerSecond,
+    }
+}
+
+/// What the supervisor knows of a shard's worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ShardState {
+    /// The first worker is not ready yet.
+    Starting,
+    Ready,
+    /// Alive, but its loop has not turned for about a second.
+    Stalled,
+    /// A worker died and the next is not ready yet.
+    Restarting,
+    /// The supervisor has given up on the shard.
+    Failed,
+}
+
+impl ShardState {
+    const ALL: [Self; 5] =
+        [Self::Starting, Self::Ready, Self::Stalled, Self::Restarting, Self::Failed];
+}
+
+impl fmt::Display for ShardState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Starting => "starting",
+            Self::Ready => "ready",
+            Self::Stalled => "stalled",
+            Self::Restarting => "restarting",
+            Self::Failed => "failed",
+        })
+    }
+}
+
+/// How a worker ended. Displays as one word, such as `signal-9` or `code-1`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Code(u8),
+    Signal(u8),
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "code-{code}"),
+            Self::Signal(signal) => write!(f, "signal-{signal}"),
+        }
+    }
+}
+
+/// The gauges of one logical database on one shard.
+#[repr(C)]
+pub struct Database {
+    keys: AtomicU64,
+    expires: AtomicU64,
+}
+
+impl Database {
+    pub fn set(&self, keys: u64, expires: u64) {
+        self.keys.store(keys, Relaxed);
+        self.expires.store(expires, Relaxed);
+    }
+
+    pub fn keys(&self) -> u64 {
+        self.keys.load(Relaxed)
+    }
+
+    /// How many of the keys have a deadline.
+    pub fn expires(&self) -> u64 {
+        self.expires.load(Relaxed)
+    }
+}
+
+/// On cache lines of its own, so that reading a peer's state does not contend with its counting.
+#[repr(C, align(128))]
+struct Status {
+    pid: AtomicU32,
+    restarts: AtomicU32,
+    /// The bytes are: 0 for no exit yet, 1 for a code or 2 for a signal; then its number.
+    last_exit: AtomicU32,
+    state: AtomicU8,
+}
+
+/// A shard's figures. All zeroes is a shard that is starting.
+#[repr(C)]
+pub struct Row {
+    status: Status,
+    beats: AtomicU64,
+    counters: [AtomicU64; Counter::COUNT],
+    gauges: [AtomicU64; Gauge::COUNT],
+    databases: [Database; MAX_DATABASES],
+}
+
+/// What anyone may read.
+impl Row {
+    #[inline]
+    pub fn get(&self, metric: impl Metric) -> u64 {
+        metric.word(self).load(Relaxed)
+    }
+
+    pub fn database(&self, db: usize) -> &Database {
+        &self.databases[db]
+    }
+
+    pub fn beats(&self) -> u64 {
+        self.beats.load(Relaxed)
+    }
+
+    pub fn state(&self) -> ShardState {
+        ShardState::ALL[usize::from(self.status.state.load(Relaxed))]
+    }
+
+    /// The worker's process id, or 0 while there is none.
+    pub fn pid(&self) -> u32 {
+        self.status.pid.load(Relaxed)
+    }
+
+    pub fn restarts(&self) -> u32 {
+        self.status.restarts.load(Relaxed)
+    }
+
+    pub fn last_exit(&self) -> Option<Exit> {
+        match self.status.last_exit.load(Relaxed).to_le_bytes() {
+            [1, code, ..] => Some(Exit::Code(code)),
+            [2, signal, ..] => Some(Exit::Signal(signal)),
+            _ => None,
+        }
+    }
+}
+
+/// What the loop thread of the shard's worker writes.
+impl Row {
+    #[inline]
+    pub fn add(&self, counter: Counter, amount: u64) {
+        increase(counter.word(self), amount);
+    }
+
+    #[inline]
+    pub fn set(&self, gauge: Gauge, level: u64) {
+        gauge.word(self).store(level, Relaxed);
+    }
+
+    /// Shows that the loop turns. Due about every 100 ms.
+    pub fn beat(&self) {
+        increase(&self.beats, 1);
+    }
+}
+
+/// What the supervisor writes.
+impl Row {
+    pub fn set_state(&self, state: ShardState) {
+        self.status.state.store(state as u8, Relaxed);
+    }
+
+    pub fn record_start(&self, pid: u32) {
+        self.status.pid.store(pid, Relaxed);
+        if self.last_exit().is_some() {
+            self.status.restarts.fetch_add(1, Relaxed);
+        }
+    }
+
+    /// Notes how the worker ended and clears its gauges.
+    pub fn record_exit(&self, exit: Exit) {
+        let bytes = match exit {
+            Exit::Code(code) => [1, code, 0, 0],
+            Exit::Signal(signal) => [2, signal, 0, 0],
+        };
+        self.status.last_exit.store(u32::from_le_bytes(bytes), Relaxed);
+        self.status.pid.store(0, Relaxed);
+        self.gauges.iter().for_each(|gauge| gauge.store(0, Relaxed));
+        self.databases.iter().for_each(|database| database.set(0, 0));
+    }
+}
+
+/// With one writer, a load and a store do the work of a locked add at a fraction of its cost.
+#[inline]
+fn increase(word: &AtomicU64, amount: u64) {
+    word.store(word.load(Relaxed).wrapping_add(amount), Relaxed);
+}

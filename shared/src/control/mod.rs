@@ -1,0 +1,56 @@
+//! What the supervisor and a worker say to each other over their control socket.
+//!
+//! Both ends are always the same build, so the messages carry no version.
+
+mod channel;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::channel::Channel;
+use crate::settings::Settings;
+use crate::slot::ShardId;
+
+/// A worker's exit code when a restart cannot mend what ended it (`EX_CONFIG` in sysexits).
+pub const EXIT_FATAL: u8 = 78;
+
+/// A worker's end of its control socket.
+pub type WorkerChannel = Channel<ToSupervisor, ToWorker>;
+
+/// The supervisor's end of one worker's control socket.
+pub type SupervisorChannel = Channel<ToWorker, ToSupervisor>;
+
+/// All that a worker needs to begin.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Start {
+    pub shard: ShardId,
+    pub settings: Settings,
+    /// The name of the board's segment.
+    pub board: String,
+    /// Where to pin the loop thread.
+    pub core: Option<usize>,
+    /// Forty hexadecimal digits that name this run of the server.
+    pub run_id: String,
+    /// Random, and the same for the supervisor's whole life.
+    pub hash_seed: u64,
+    pub supervisor_pid: u32,
+    /// When the supervisor started, since the Unix epoch.
+    pub started_at_ms: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum ToWorker {
+    /// Always the first message. Carries the listening socket, which is non-blocking.
+    Start(Box<Start>),
+    /// Carries a non-blocking socket to `peer`, which replaces any earlier link to it.
+    Link { peer: ShardId },
+    /// Finish up and exit.
+    Shutdown,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToSupervisor {
+    /// The worker serves clients from now on.
+    Ready,
+    /// A client sent SHUTDOWN.
+    Shutdown,
+}

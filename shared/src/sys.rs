@@ -1,0 +1,109 @@
+//! The calls and paths that only Linux has.
+
+use std::ffi::CString;
+use std::fs::File;
+use std::io::{self, IoSliceMut};
+use std::net::TcpListener;
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
+
+use nix::sched::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+use nix::sys::prctl;
+use nix::sys::signal::Signal;
+use nix::sys::socket::{Backlog, ControlMessageOwned, MsgFlags, listen, recvmsg};
+use nix::unistd::Pid;
+
+/// The running program, even after an upgrade has replaced its file.
+pub const OWN_EXECUTABLE: &str = "/proc/self/exe";
+
+/// Where named shared-memory segments appear as files.
+pub const SEGMENT_DIRECTORY: &str = "/dev/shm";
+
+const THIS_THREAD: Pid = Pid::from_raw(0);
+
+/// Keeps the calling thread on `core`. Threads that it starts afterwards inherit that.
+pub fn pin_thread(core: usize) -> io::Result<()> {
+    confine_thread(&[core])
+}
+
+/// Lets the calling thread run on `cores` and no others.
+pub fn confine_thread(cores: &[usize]) -> io::Result<()> {
+    let mut set = CpuSet::new();
+    cores.iter().try_for_each(|&core| set.set(core))?;
+    Ok(sched_setaffinity(THIS_THREAD, &set)?)
+}
+
+/// The cores that the calling thread may run on, in ascending order.
+pub fn allowed_cores() -> io::Result<Vec<usize>> {
+    let set = sched_getaffinity(THIS_THREAD)?;
+    Ok((0..CpuSet::count()).filter(|&core| set.is_set(core) == Ok(true)).collect())
+}
+
+/// The core that the calling thread is on at this moment.
+pub fn current_core() -> io::Result<usize> {
+    Ok(sched_getcpu()?)
+}
+
+/// Sets the name that `ps` and `top` show, of which the kernel keeps 15 bytes.
+pub fn name_thread(name: &str) -> io::Result<()> {
+    Ok(prctl::set_name(&CString::new(name)?)?)
+}
+
+/// Has this process continued when its parent dies, so that it notices even if it was stopped.
+/// Safe to call between `fork` and `exec`.
+pub fn continue_when_orphaned() -> io::Result<()> {
+    Ok(prctl::set_pdeathsig(Signal::SIGCONT)?)
+}
+
+/// Lets as many clients wait on `listener` as `net.core.somaxconn` allows.
+pub fn maximize_backlog(listener: &TcpListener) -> io::Result<()> {
+    Ok(listen(listener, Backlog::MAXALLOWABLE)?)
+}
+
+/// Backs the first `bytes` of `file` now, so that a full file system is an error here and not a
+/// SIGBUS when a mapping is first touched.
+pub fn reserve(file: &File, bytes: usize) -> io::Result<()> {
+    let bytes = bytes.try_into().map_err(io::Error::other)?;
+    Ok(nix::fcntl::posix_fallocate(file, 0, bytes)?)
+}
+
+/// Reads from a Unix socket, along with the descriptor sent with those bytes, which is
+/// close-on-exec. The kernel discards a descriptor that this process has no room for.
+pub fn receive_with_descriptor(
+    socket: impl AsFd,
+    buffer: &mut [u8],
+) -> io::Result<(usize, Option<OwnedFd>)> {
+    let mut parts = [IoSliceMut::new(buffer)];
+    let mut space = nix::cmsg_space!(RawFd);
+    let socket = socket.as_fd().as_raw_fd();
+    let received = recvmsg::<()>(socket, &mut parts, Some(&mut space), MsgFlags::MSG_CMSG_CLOEXEC)?;
+    let mut descriptor = None;
+    for message in received.cmsgs().into_iter().flatten() {
+        if let ControlMessageOwned::ScmRights(numbers) = message {
+            for number in numbers {
+                // SAFETY: the kernel has just opened this descriptor for us; nothing else owns it.
+                descriptor = Some(unsafe { OwnedFd::from_raw_fd(number) });
+            }
+        }
+    }
+    Ok((received.bytes, descriptor))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pinned_thread_runs_on_its_core_until_released() {
+        let cores = allowed_cores().unwrap();
+        let last = *cores.last().unwrap();
+        pin_thread(last).unwrap();
+        assert_eq!((allowed_cores().unwrap(), current_core().unwrap()), (vec![last], last));
+        confine_thread(&cores).unwrap();
+        assert_eq!(allowed_cores().unwrap(), cores);
+    }
+
+    #[test]
+    fn a_core_that_cannot_exist_is_an_error() {
+        assert!(pin_thread(usize::MAX).is_err());
+    }
+}
