@@ -25,6 +25,11 @@ impl Setting {
         self.help_lines.concat().trim().to_owned()
     }
 
+    /// Its section of the file, if it is in one, and its key there.
+    pub fn section_and_field(&self) -> (Option<&'static str>, &'static str) {
+        self.key.split_once('.').map_or((None, self.key), |(section, field)| (Some(section), field))
+    }
+
     /// Its value as a variable or flag spells it, which is empty while it is unset.
     pub fn text(&self, settings: &Settings) -> String {
         match (self.get)(settings) {

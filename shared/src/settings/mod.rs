@@ -6,15 +6,25 @@
 mod config_get;
 mod cpu_set;
 mod declare;
+mod file;
+mod layers;
+mod render;
 mod syntax;
 mod table;
+#[cfg(test)]
+mod tests;
+mod unsupported;
+mod validate;
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 pub use cpu_set::CpuSet;
 pub use declare::Setting;
+pub use layers::{CONFIG_VARIABLE, InvalidSettings, Layers};
+pub use render::default_file;
 pub use table::*;
+pub use unsupported::unsupported_flags;
 
 /// The most shards one server runs.
 pub const MAX_SHARDS: u16 = 128;

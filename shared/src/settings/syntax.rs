@@ -128,11 +128,9 @@ pub(super) struct HostName;
 
 impl Syntax<String> for HostName {
     fn parse(&self, text: &str) -> Option<String> {
-        // DNS host names have no underscore, but the names of containers do, and they resolve.
-        let is_name = || {
-            hostname_validator::is_valid(&text.strip_suffix('.').unwrap_or(text).replace('_', "a"))
-        };
-        (text.parse::<IpAddr>().is_ok() || is_name()).then(|| text.to_owned())
+        let dialable =
+            text.parse::<IpAddr>().map_or_else(|_| is_host_name(text), |ip| !ip.is_unspecified());
+        dialable.then(|| text.to_owned())
     }
 
     fn to_toml(&self, host: &String) -> Option<Value> {
@@ -140,8 +138,15 @@ impl Syntax<String> for HostName {
     }
 
     fn describe(&self) -> String {
-        "a host name or an IP address, without a port".to_owned()
+        "a host name or an IP address that clients can dial, without a port".to_owned()
     }
+}
+
+fn is_host_name(text: &str) -> bool {
+    let is_mistyped_address = text.chars().all(|c| c.is_ascii_digit() || c == '.');
+    // Host names have no underscore, but the names of containers do, and they resolve.
+    let name = text.strip_suffix('.').unwrap_or(text).replace('_', "a");
+    !is_mistyped_address && hostname_validator::is_valid(&name)
 }
 
 /// A value that empty text unsets.

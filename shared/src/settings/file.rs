@@ -1,0 +1,133 @@
+//! Reads the text of a config file as a layer. No key is skipped: each is applied or refused.
+
+use std::path::Path;
+
+use toml::de::{DeTable, DeValue};
+
+use super::SETTINGS;
+use super::layers::{Layers, nearest};
+use super::unsupported::unsupported_keys;
+
+/// Reading stops after this many problems, so that the wrong file does not flood the log.
+const MAX_PROBLEMS: usize = 50;
+
+struct Entry<'a> {
+    /// Where its key starts in the text.
+    offset: usize,
+    dotted_key: String,
+    value: &'a DeValue<'a>,
+}
+
+impl Layers {
+    /// Applies `text`, which was read from `path`.
+    pub fn apply_file(&mut self, path: &Path, text: &str) {
+        let source = |offset: usize| {
+            let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+            format!("{} line {line}", path.display())
+        };
+        let document = match DeTable::parse(text) {
+            Ok(document) => document,
+            Err(error) => {
+                // The error's own rendering quotes the line, which may hold a password.
+                let source = source(error.span().map_or(0, |span| span.start));
+                return self
+                    .problems
+                    .push(format!("{source} is not valid TOML: {}", error.message()));
+            }
+        };
+        let mut entries = entries("", document.get_ref());
+        entries.sort_by_key(|entry| entry.offset);
+        for entry in entries {
+            if self.problems.len() >= MAX_PROBLEMS {
+                break;
+            }
+            self.apply_entry(&entry.dotted_key, entry.value, source(entry.offset));
+        }
+    }
+
+    fn apply_entry(&mut self, key: &str, value: &DeValue<'_>, source: String) {
+        if let Some(setting) = SETTINGS.iter().find(|setting| setting.key == key) {
+            match as_text(value) {
+                Some(text) => self.assign(setting, &text, source),
+                None => {
+                    let (kind, accepted) = (value.type_str(), (setting.accepts)());
+                    self.problems
+                        .push(format!("{key} ({source}) cannot be this {kind}; use {accepted}"));
+                }
+            }
+        } else if unsupported_keys().any(|unsupported| unsupported == key) {
+            self.refuse_unsupported(&format!("{key} ({source})"));
+        } else {
+            self.problems.push(format!(
+                "{} ({source}) is not a setting; {}",
+                key.escape_debug(),
+                fix_for_unknown(key)
+            ));
+        }
+    }
+}
+
+/// The keys of `table`, with those of the sections we know in place of the sections.
+fn entries<'a>(prefix: &str, table: &'a DeTable<'a>) -> Vec<Entry<'a>> {
+    let mut found = Vec::new();
+    for (key, value) in table {
+        let name = key.get_ref();
+        // A dot inside quotes opens no section, so such a key must not pass for a dotted one.
+        let dotted_key = if name.contains('.') {
+            format!("{prefix}`{name}`")
+        } else {
+            format!("{prefix}{name}")
+        };
+        match value.get_ref() {
+            DeValue::Table(section) if sections().any(|known| known == dotted_key) => {
+                found.extend(entries(&format!("{dotted_key}."), section));
+            }
+            value => found.push(Entry { offset: key.span().start, dotted_key, value }),
+        }
+    }
+    found
+}
+
+/// The value as a variable would spell it, in which commas separate the items of a list.
+fn as_text(value: &DeValue<'_>) -> Option<String> {
+    match value {
+        DeValue::String(text) => Some(text.to_string()),
+        DeValue::Boolean(on) => Some(on.to_string()),
+        DeValue::Float(number) => Some(number.to_string()),
+        DeValue::Integer(number) => Some(
+            i64::from_str_radix(number.as_str(), number.radix())
+                .map_or(number.to_string(), |value| value.to_string()),
+        ),
+        DeValue::Array(items) => {
+            let items: Option<Vec<_>> = items.iter().map(|item| as_text(item.get_ref())).collect();
+            Some(items?.join(","))
+        }
+        DeValue::Datetime(_) | DeValue::Table(_) => None,
+    }
+}
+
+fn keys() -> impl Iterator<Item = &'static str> {
+    SETTINGS.iter().map(|setting| setting.key).chain(unsupported_keys())
+}
+
+fn sections() -> impl Iterator<Item = &'static str> {
+    keys().filter_map(|key| Some(key.split_once('.')?.0))
+}
+
+fn fix_for_unknown(key: &str) -> String {
+    if sections().any(|section| section == key) {
+        return format!("write it as the section header [{key}]");
+    }
+    let field =
+        |key: &str| key.rsplit('.').next().unwrap_or(key).to_ascii_lowercase().replace('-', "_");
+    match nearest(key, keys().chain(sections()), field) {
+        None => "remove it, or see ruvio --help for the settings".to_owned(),
+        Some(near) if sections().any(|section| section == near) => {
+            format!("did you mean [{near}]?")
+        }
+        Some(near) => match near.split_once('.') {
+            Some((section, field)) => format!("did you mean {field} under [{section}]?"),
+            None => format!("did you mean {near}, above the first section?"),
+        },
+    }
+}

@@ -1,0 +1,72 @@
+//! Settings of features that this version lacks. They are refused by name, so that nobody
+//! believes a password or a memory limit to be in force when it is not.
+
+/// File key, variable and flag; each is empty where there is none.
+#[rustfmt::skip]
+const UNSUPPORTED: &[(&str, &str, &str)] = &[
+    ("slowlog_threshold_micros", "RUVIO_SLOWLOG_THRESHOLD_MICROS", ""),
+    ("slowlog_max_len", "RUVIO_SLOWLOG_MAX_LEN", ""),
+    ("latency_histograms", "RUVIO_LATENCY_HISTOGRAMS", ""),
+    ("key_stats", "RUVIO_KEY_STATS", ""),
+    ("notify_keyspace_events", "RUVIO_NOTIFY_KEYSPACE_EVENTS", ""),
+    ("metrics_address", "RUVIO_METRICS_ADDR", "metrics-address"),
+    ("hot_keys", "RUVIO_HOT_KEYS", ""),
+    ("connections.max_global", "RUVIO_MAX_CONNECTIONS", "max-connections"),
+    ("connections.max_per_ip", "RUVIO_MAX_CONNECTIONS_PER_IP", "max-connections-per-ip"),
+    ("connections.max_per_user", "RUVIO_MAX_CONNECTIONS_PER_USER", "max-connections-per-user"),
+    ("connections.max_commands_per_second", "RUVIO_MAX_COMMANDS_PER_SECOND", "max-commands-per-second"),
+    ("memory.max_process_bytes", "RUVIO_MAXMEMORY", "maxmemory"),
+    ("memory.max_shard_bytes", "RUVIO_MAX_SHARD_BYTES", "max-shard-bytes"),
+    ("memory.reserved_headroom_bytes", "RUVIO_MEMORY_HEADROOM_BYTES", "memory-headroom-bytes"),
+    ("memory.maxmemory_policy", "RUVIO_MAXMEMORY_POLICY", "maxmemory-policy"),
+    ("memory.maxmemory_samples", "RUVIO_MAXMEMORY_SAMPLES", "maxmemory-samples"),
+    ("memory.hash_max_compact_entries", "RUVIO_HASH_MAX_COMPACT_ENTRIES", "hash-max-compact-entries"),
+    ("memory.hash_max_compact_value_bytes", "RUVIO_HASH_MAX_COMPACT_VALUE_BYTES", "hash-max-compact-value-bytes"),
+    ("memory.set_max_intset_entries", "RUVIO_SET_MAX_INTSET_ENTRIES", "set-max-intset-entries"),
+    ("memory.list_max_compact_entries", "RUVIO_LIST_MAX_COMPACT_ENTRIES", "list-max-compact-entries"),
+    ("memory.list_max_compact_value_bytes", "RUVIO_LIST_MAX_COMPACT_VALUE_BYTES", "list-max-compact-value-bytes"),
+    ("persistence.data_dir", "RUVIO_DATA_DIR", "data-dir"),
+    ("persistence.wal_segment_bytes", "RUVIO_WAL_SEGMENT_BYTES", "wal-segment-bytes"),
+    ("persistence.sync_interval_ms", "RUVIO_WAL_SYNC_INTERVAL_MS", "wal-sync-interval-ms"),
+    ("persistence.experimental_sync_worker", "RUVIO_EXPERIMENTAL_SYNC_WORKER", ""),
+    ("persistence.sync_worker", "RUVIO_SYNC_WORKER", ""),
+    ("persistence.snapshot_max_bytes", "RUVIO_SNAPSHOT_MAX_BYTES", "snapshot-max-bytes"),
+    ("persistence.snapshot_journal_bytes", "RUVIO_SNAPSHOT_JOURNAL_BYTES", "snapshot-journal-bytes"),
+    ("persistence.snapshot_interval_ms", "RUVIO_SNAPSHOT_INTERVAL_MS", "snapshot-interval-ms"),
+    ("persistence.snapshot_min_mutations", "RUVIO_SNAPSHOT_MIN_MUTATIONS", "snapshot-min-mutations"),
+    ("persistence.cdc_retain_bytes", "RUVIO_CDC_RETAIN_BYTES", ""),
+    ("persistence.replica_retain_max_bytes", "RUVIO_REPLICA_RETAIN_MAX_BYTES", ""),
+    ("replication.role", "RUVIO_REPLICATION_ROLE", ""),
+    ("replication.listen", "RUVIO_REPLICATION_LISTEN", ""),
+    ("replication.primary", "RUVIO_REPLICATION_PRIMARY", ""),
+    ("scripts.max_bytes", "RUVIO_SCRIPT_MAX_BYTES", ""),
+    ("scripts.max_cached", "RUVIO_SCRIPT_MAX_CACHED", ""),
+    ("scripts.max_calls", "RUVIO_SCRIPT_MAX_CALLS", ""),
+    ("scripts.max_instructions", "RUVIO_SCRIPT_MAX_INSTRUCTIONS", ""),
+    ("scripts.max_time_ms", "RUVIO_SCRIPT_MAX_TIME_MS", ""),
+    ("security.requirepass", "RUVIO_REQUIREPASS", "requirepass"),
+    ("security.tls_cert", "RUVIO_TLS_CERT", "tls-cert"),
+    ("security.tls_key", "RUVIO_TLS_KEY", "tls-key"),
+    ("security.tls_client_ca", "RUVIO_TLS_CLIENT_CA", "tls-client-ca"),
+    ("security.tls_client_auth", "RUVIO_TLS_CLIENT_AUTH", "tls-client-auth"),
+    ("security.acl_file", "RUVIO_ACL_FILE", ""),
+    ("security.metrics_token", "RUVIO_METRICS_TOKEN", ""),
+    ("security.replication_password", "RUVIO_REPLICATION_PASSWORD", ""),
+    ("security.users", "", ""),
+    ("", "RUVIO_WAL_PREFILL", ""),
+    ("", "", "force-promote-incomplete"),
+    ("", "", "licenses"),
+];
+
+pub(super) fn unsupported_keys() -> impl Iterator<Item = &'static str> {
+    UNSUPPORTED.iter().map(|&(key, _, _)| key).filter(|key| !key.is_empty())
+}
+
+pub(super) fn unsupported_variables() -> impl Iterator<Item = &'static str> {
+    UNSUPPORTED.iter().map(|&(_, variable, _)| variable).filter(|variable| !variable.is_empty())
+}
+
+/// The long flags, without their dashes, that are recognised only to be refused.
+pub fn unsupported_flags() -> impl Iterator<Item = &'static str> {
+    UNSUPPORTED.iter().map(|&(_, _, flag)| flag).filter(|flag| !flag.is_empty())
+}

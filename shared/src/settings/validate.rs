@@ -1,0 +1,101 @@
+//! The checks that need more than one setting, made once all layers are merged.
+
+use std::net::IpAddr;
+
+use super::{Layers, PortMode, Profile, Protocol};
+
+impl Layers {
+    pub(super) fn validate(&mut self) {
+        self.check_port_range("address", self.settings.address.port());
+        if let Some(port) = self.settings.advertised_port {
+            self.check_port_range("advertised_port", port);
+        }
+        self.check_port_mode();
+        self.check_sizes_nest();
+        self.check_profile();
+        if !is_loopback(self.settings.address.ip()) {
+            self.check_public_address();
+        }
+    }
+
+    fn check_port_range(&mut self, key: &str, first_port: u16) {
+        let highest_first_port = u16::MAX - self.settings.port_offset(self.settings.shards - 1);
+        if first_port > highest_first_port {
+            let (port, shards) = (self.cite(key), self.cite("shards"));
+            self.problems.push(format!(
+                "{port} and {shards} need ports past 65535; use port {highest_first_port} or lower, or fewer shards"
+            ));
+        }
+    }
+
+    fn check_port_mode(&mut self) {
+        if self.settings.port_mode == PortMode::Single {
+            let mode = self.cite("port_mode");
+            self.warnings.push(format!(
+                "{mode} is deprecated; use per-shard, where any one port serves every key"
+            ));
+        }
+    }
+
+    /// A key or value arrives in a command, and a command in the connection's buffer. A limit that
+    /// the user chose must be reachable; one at its default yields to a tighter one around it.
+    fn check_sizes_nest(&mut self) {
+        let (chosen, default) = (&self.settings.protocol, Protocol::default());
+        let command = ("protocol.max_command_bytes", chosen.max_command_bytes);
+        let buffer = ("protocol.max_connection_buffer_bytes", chosen.max_connection_buffer_bytes);
+        let limits = [
+            (("protocol.max_key_bytes", chosen.max_key_bytes), default.max_key_bytes),
+            (("protocol.max_value_bytes", chosen.max_value_bytes), default.max_value_bytes),
+            (command, default.max_command_bytes),
+        ];
+        for ((key, bytes), default_bytes) in limits {
+            for (outer_key, outer_bytes) in [command, buffer] {
+                if bytes != default_bytes && bytes > outer_bytes {
+                    let (inner, outer) = (self.cite(key), self.cite(outer_key));
+                    self.problems.push(format!(
+                        "{inner} does not fit in {outer}; lower the first or raise the second"
+                    ));
+                }
+            }
+        }
+    }
+
+    fn check_profile(&mut self) {
+        if self.settings.persistence.profile != Profile::Memory {
+            let profile = self.cite("persistence.profile");
+            self.problems
+                .push(format!("this version of Ruvio does not support {profile}; use memory"));
+        }
+    }
+
+    fn check_public_address(&mut self) {
+        let security = &self.settings.security;
+        let (address, protection) = (self.cite("address"), self.cite("security.protected_mode"));
+        if security.protected_mode {
+            self.warnings.push(format!(
+                "{address} is public, but {protection} admits loopback clients only"
+            ));
+            return;
+        }
+        let exposure =
+            format!("{address} with {protection} lets anyone who reaches it in without a password");
+        if security.allow_unauthenticated_public {
+            self.warnings.push(exposure);
+        } else {
+            self.problems.push(format!(
+                "{exposure}; turn protected mode on, listen on loopback, or, on a network that is already private, \
+                 set security.allow_unauthenticated_public (RUVIO_ALLOW_UNAUTHENTICATED) to true"
+            ));
+        }
+        if self.settings.advertised_host.parse().is_ok_and(is_loopback) {
+            let host = self.cite("advertised_host");
+            self.warnings.push(format!(
+                "{host} misleads cluster clients on other hosts; set it to the name they dial"
+            ));
+        }
+    }
+}
+
+fn is_loopback(ip: IpAddr) -> bool {
+    ip.to_canonical().is_loopback()
+}

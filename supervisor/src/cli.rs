@@ -1,0 +1,101 @@
+//! Turns the command line, the environment and the config file into the settings to run with.
+//!
+//! Invariant: no file is written unless the settings are valid.
+
+use std::env;
+use std::path::PathBuf;
+
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use ruvio_shared::settings::{
+    CONFIG_VARIABLE, Layers, SETTINGS, Setting, Settings, unsupported_flags,
+};
+
+use crate::config::ConfigFile;
+
+const CONFIG: &str = "config";
+const WRITE_CONFIG: &str = "write-config";
+
+const EPILOGUE: &str = "\
+A flag overrides its variable, which overrides the file. Sizes take a unit, as in 64mb.
+
+Example: ruvio --address 127.0.0.1:7000 --shards 4";
+
+/// Merges and checks the settings. `--help`, `--version` and an unknown flag end the process.
+pub(crate) fn settings() -> anyhow::Result<Settings> {
+    let flags = command().get_matches();
+    let file = ConfigFile::find(named_config(&flags))?;
+
+    let mut layers = Layers::default();
+    layers.apply_file(file.path(), file.text());
+    let in_file = layers.unchecked().clone();
+    layers.apply_variables(env::vars_os());
+    for name in SETTINGS.iter().map(|setting| setting.name).chain(unsupported_flags()) {
+        if let Some(text) = flags.get_one::<String>(name) {
+            layers.apply_flag(name, text);
+        }
+    }
+    let (settings, warnings) = layers.finish()?;
+
+    if flags.get_flag(WRITE_CONFIG) {
+        file.write_back(&in_file, &settings)?;
+    } else {
+        file.create_if_missing();
+    }
+    for warning in warnings {
+        log::warn!("{warning}");
+    }
+    Ok(settings)
+}
+
+fn named_config(flags: &ArgMatches) -> Option<PathBuf> {
+    let from_variable =
+        || env::var_os(CONFIG_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
+    flags.get_one(CONFIG).cloned().or_else(from_variable)
+}
+
+fn command() -> Command {
+    let config = Arg::new(CONFIG).long(CONFIG).value_name("FILE").value_parser(value_parser!(PathBuf)).help(format!(
+        "The config file, which is created if it is missing. By default, ruvio.toml beside this program, \
+         in /etc/ruvio or in the current directory.\n[variable: {CONFIG_VARIABLE}]"
+    ));
+    let write_config = Arg::new(WRITE_CONFIG)
+        .long(WRITE_CONFIG)
+        .action(ArgAction::SetTrue)
+        .help("Saves what variables and flags have set into the config file, then starts.");
+    Command::new("ruvio")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .after_help(EPILOGUE)
+        .next_line_help(true)
+        .args_override_self(true)
+        .args([config, write_config])
+        .args(SETTINGS.iter().map(setting_flag))
+        .args(unsupported_flags().map(unsupported_flag))
+}
+
+fn setting_flag(setting: &Setting) -> Arg {
+    let default = (setting.get)(&Settings::default());
+    let is_switch = default.as_ref().is_some_and(|value| value.is_bool());
+    let default = default.map_or("unset".to_owned(), |value| value.to_string());
+    let (help, accepts, variable, key) =
+        (setting.help(), (setting.accepts)(), setting.variables[0], setting.key);
+    let flag = Arg::new(setting.name)
+        .long(setting.name)
+        .value_name("VALUE")
+        // Then the setting refuses a negative number, and says what it takes instead.
+        .allow_negative_numbers(true)
+        .help_heading("Settings")
+        .help(format!(
+            "{help} Use {accepts}.\n[default: {default}] [variable: {variable}] [file: {key}]"
+        ));
+    if is_switch { flag.num_args(0..=1).default_missing_value("true") } else { flag }
+}
+
+fn unsupported_flag(name: &'static str) -> Arg {
+    Arg::new(name)
+        .long(name)
+        .hide(true)
+        .num_args(0..=1)
+        .allow_hyphen_values(true)
+        .default_missing_value("")
+}
