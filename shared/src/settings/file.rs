@@ -6,7 +6,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::SETTINGS;
 use super::layers::{Layers, nearest};
-use super::unsupported::unsupported_keys;
+use super::unsupported::{REDIS_ADDRESS_NAMES, unsupported_keys};
 
 /// Reading stops after this many problems, so that the wrong file does not flood the log.
 const MAX_PROBLEMS: usize = 50;
@@ -29,10 +29,12 @@ impl Layers {
             Ok(document) => document,
             Err(error) => {
                 // The error's own rendering quotes the line, which may hold a password.
-                let source = source(error.span().map_or(0, |span| span.start));
-                return self
-                    .problems
-                    .push(format!("{source} is not valid TOML: {}", error.message()));
+                let offset = error.span().map_or(0, |span| span.start);
+                let (source, hint) =
+                    (source(offset), lookalike_hint(text, offset).unwrap_or_default());
+                self.problems
+                    .push(format!("{source} is not valid TOML: {}{hint}", error.message()));
+                return;
             }
         };
         let mut entries = entries("", document.get_ref());
@@ -65,6 +67,18 @@ impl Layers {
             ));
         }
     }
+}
+
+/// Names a character near `offset` that is easily taken for another, such as a pasted no-break
+/// space or curly quote.
+fn lookalike_hint(text: &str, offset: usize) -> Option<String> {
+    let line_start = text.get(..offset)?.rfind('\n').map_or(0, |newline| newline + 1);
+    let before_comment = text[line_start..].split(['\n', '#']).next()?;
+    let stranger = before_comment.trim_start_matches('\u{feff}').chars().find(|c| !c.is_ascii())?;
+    Some(format!(
+        "; the line has the character U+{:04X}, so retype it in ASCII",
+        u32::from(stranger)
+    ))
 }
 
 /// The keys of `table`, with those of the sections we know in place of the sections.
@@ -117,6 +131,9 @@ fn sections() -> impl Iterator<Item = &'static str> {
 fn fix_for_unknown(key: &str) -> String {
     if sections().any(|section| section == key) {
         return format!("write it as the section header [{key}]");
+    }
+    if REDIS_ADDRESS_NAMES.contains(&key) {
+        return "set both host and port with address, such as \"127.0.0.1:7000\"".to_owned();
     }
     let field =
         |key: &str| key.rsplit('.').next().unwrap_or(key).to_ascii_lowercase().replace('-', "_");

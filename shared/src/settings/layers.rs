@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 
-use super::unsupported::unsupported_variables;
+use super::unsupported::{REDIS_ADDRESS_NAMES, unsupported_variables};
 use super::{SETTINGS, Setting, Settings};
 
 /// Names the config file when no flag does.
@@ -68,6 +68,10 @@ impl Layers {
         let source = format!("flag --{name}");
         match SETTINGS.iter().find(|setting| setting.name == name) {
             Some(setting) => self.assign(setting, text, source),
+            None if REDIS_ADDRESS_NAMES.contains(&name) => {
+                self.problems
+                    .push(format!("Ruvio does not support {source}; use --address HOST:PORT"));
+            }
             None => self.refuse_unsupported(&source),
         }
     }

@@ -47,6 +47,10 @@ impl Bytes {
 
 impl Syntax<usize> for Bytes {
     fn parse(&self, text: &str) -> Option<usize> {
+        // The parser would round `1.500`, which may well mean 1500, to 2 bytes.
+        if text.contains('.') && !text.to_ascii_lowercase().contains(['k', 'm', 'g', 't']) {
+            return None;
+        }
         let bytes = parse_size::Config::new().with_binary().parse_size(text).ok()?;
         usize::try_from(bytes).ok().filter(|bytes| (self.0..=self.1).contains(bytes))
     }

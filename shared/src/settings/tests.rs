@@ -92,6 +92,8 @@ fn a_bad_value_is_refused_with_its_source_and_the_fix() {
     );
     assert_refused("[shards]", &[], "shards (ruvio.toml line 1) cannot be this table");
     assert_refused("shards = 1\nshards = 2", &[], "ruvio.toml line 2 is not valid TOML");
+    assert_refused("shards\u{a0}= 2", &[], "U+00A0");
+    assert_refused("", &["--max-key-bytes=1.500"], "cannot be \"1.500\"");
     for list in ["", "3-1", "0,,1", "-1", "0-99999999999", "all"] {
         assert_refused("", &[&format!("--cpu-set={list}")], "cpu_set (flag --cpu-set) cannot be");
     }
@@ -112,6 +114,8 @@ fn an_unknown_name_gets_a_suggestion_when_one_is_near() {
     assert_refused("[Timeout]", &[], "did you mean [timeouts]?");
     assert_refused("[[timeouts]]", &[], "write it as the section header [timeouts]");
     assert_refused("'timeouts.idle_ms' = 2", &[], "is not a setting");
+    assert_refused("port = 7000", &[], "set both host and port with address");
+    assert_refused("", &["--port=7000"], "use --address");
     assert_refused("colour = 2", &[], "is not a setting; remove it");
     assert_warns(&["RUVIO_ADDRESS=x"], "did you mean RUVIO_ADDR?");
 }

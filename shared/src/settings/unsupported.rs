@@ -58,6 +58,9 @@ const UNSUPPORTED: &[(&str, &str, &str)] = &[
     ("", "", "licenses"),
 ];
 
+/// What Redis users reach for in place of `address`.
+pub(super) const REDIS_ADDRESS_NAMES: [&str; 2] = ["bind", "port"];
+
 pub(super) fn unsupported_keys() -> impl Iterator<Item = &'static str> {
     UNSUPPORTED.iter().map(|&(key, _, _)| key).filter(|key| !key.is_empty())
 }
@@ -68,5 +71,9 @@ pub(super) fn unsupported_variables() -> impl Iterator<Item = &'static str> {
 
 /// The long flags, without their dashes, that are recognised only to be refused.
 pub fn unsupported_flags() -> impl Iterator<Item = &'static str> {
-    UNSUPPORTED.iter().map(|&(_, _, flag)| flag).filter(|flag| !flag.is_empty())
+    UNSUPPORTED
+        .iter()
+        .map(|&(_, _, flag)| flag)
+        .filter(|flag| !flag.is_empty())
+        .chain(REDIS_ADDRESS_NAMES)
 }
