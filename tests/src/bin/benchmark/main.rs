@@ -1,0 +1,49 @@
+//! Compares Ruvio with Redis and Valkey on speed, memory and stalls.
+//!
+//! `scenarios` says what is measured, `measure` how, and `load` sends the requests.
+
+mod load;
+mod measure;
+mod options;
+mod report;
+mod scenarios;
+mod server;
+mod usage;
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+
+use measure::{memory, restart, speed, stall};
+use options::Options;
+
+/// The names of a table's scenarios, and the function that measures the selected ones.
+type Section = (Vec<String>, fn(&Options) -> Result<()>);
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    let sections: [Section; _] = [
+        (speed::names(), speed::run),
+        (memory::names(), memory::run),
+        (stall::names(), stall::run),
+        (restart::names(), restart::run),
+    ];
+    let names = || sections.iter().flat_map(|(names, _)| names);
+    for filter in &options.filters {
+        ensure!(
+            names().any(|name| options::matches(filter, name)),
+            "no scenario has all the words of {filter:?}; --list shows their names"
+        );
+    }
+    if options.list {
+        names().filter(|name| options.selects(name)).for_each(|name| println!("{name}"));
+        return Ok(());
+    }
+    println!("A ratio is how many times better Ruvio is than the better peer.");
+    println!("The generator's CPU time is given as a share of the server's.");
+    for (names, run) in &sections {
+        if names.iter().any(|name| options.selects(name)) {
+            run(&options)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,6 @@
+//! The measurements, a module and a table each.
+
+pub(crate) mod memory;
+pub(crate) mod restart;
+pub(crate) mod speed;
+pub(crate) mod stall;

@@ -1,0 +1,118 @@
+//! Starts any of the three servers on the server core, and gives them one face.
+
+use std::fmt;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::ops::Range;
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use nix::sched::{CpuSet, sched_setaffinity};
+use nix::unistd::Pid;
+use ruvio_tests::{Client, Peer, Ruvio, Value};
+
+use crate::load::{Load, Picker, Pressure, Step, Tally};
+use crate::options::Options;
+use crate::scenarios::{Data, Setup};
+use crate::usage;
+
+/// Filling is quickest in big batches, but buffers that they grow would count as the data's memory.
+const FILL_BATCH_BYTES: usize = 32 << 10;
+const FILL_REQUEST_OVERHEAD_BYTES: usize = 64;
+const FILL_CONNECTIONS: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub(crate) enum Contender {
+    Ruvio,
+    Redis,
+    Valkey,
+}
+
+impl fmt::Display for Contender {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, formatter)
+    }
+}
+
+/// A running server, which ends when this is dropped.
+pub(crate) struct Server {
+    pub(crate) contender: Contender,
+    process: Process,
+}
+
+enum Process {
+    Ruvio(Ruvio),
+    Peer(Peer),
+}
+
+impl Server {
+    /// Leaves the calling thread on the load core.
+    pub(crate) fn start(contender: Contender, setup: &Setup, options: &Options) -> Result<Self> {
+        // A child inherits this, which confines its helper threads and its forks as well.
+        move_to(options.server_core).context("--server-core")?;
+        let process = match contender {
+            Contender::Ruvio => {
+                let builder = Ruvio::builder().shards(setup.shards).args(setup.ruvio_flags);
+                Process::Ruvio(builder.flag("--cpu-set", options.server_core).start())
+            }
+            Contender::Redis => Process::Peer(Peer::redis(setup.peer_flags)),
+            Contender::Valkey => Process::Peer(Peer::valkey(setup.peer_flags)),
+        };
+        move_to(options.load_core).context("--load-core")?;
+        let server = Self { contender, process };
+        if options.only.len() == 1 {
+            let tree = usage::process_tree(server.pid())?;
+            let pids: Vec<String> = tree.iter().map(|process| process.pid.to_string()).collect();
+            eprintln!("{contender} on {}, pids {}", server.address(), pids.join(","));
+        }
+        Ok(server)
+    }
+
+    pub(crate) fn pid(&self) -> Pid {
+        let pid = match &self.process {
+            Process::Ruvio(ruvio) => ruvio.pid(),
+            Process::Peer(peer) => peer.pid(),
+        };
+        Pid::from_raw(pid.cast_signed())
+    }
+
+    pub(crate) fn address(&self) -> SocketAddr {
+        let port = match &self.process {
+            Process::Ruvio(ruvio) => ruvio.port(),
+            Process::Peer(peer) => peer.port(),
+        };
+        (Ipv4Addr::LOCALHOST, port).into()
+    }
+
+    pub(crate) fn client(&self) -> Result<Client> {
+        Ok(Client::try_connect(self.address().port())?)
+    }
+
+    /// Runs `step` once for each of `items`, as quickly as possible.
+    pub(crate) fn for_each_item(
+        &self,
+        data: &Data,
+        items: Range<u32>,
+        step: Step<'_>,
+    ) -> Result<()> {
+        let pipeline = FILL_BATCH_BYTES.div_ceil(data.value_bytes + FILL_REQUEST_OVERHEAD_BYTES);
+        let pressure = Pressure { connections: FILL_CONNECTIONS, pipeline };
+        let picker = Picker::ascending(items, data.members);
+        Load::connect(self.address(), &[step], data.value_bytes, picker, pressure)?
+            .run_to_end(&mut Tally::new()?)
+            .with_context(|| format!("{} on {}", step.0, self.contender))
+    }
+
+    pub(crate) fn reset_statistics(&self) -> Result<()> {
+        let reply = self.client()?.try_call(&["CONFIG", "RESETSTAT"])?;
+        ensure!(reply == Value::ok(), "CONFIG RESETSTAT answered {reply}");
+        Ok(())
+    }
+}
+
+fn move_to(core: usize) -> Result<()> {
+    let mut cores = CpuSet::new();
+    cores
+        .set(core)
+        .and_then(|()| sched_setaffinity(Pid::from_raw(0), &cores))
+        .with_context(|| format!("this process may not run on core {core}"))
+}
