@@ -66,12 +66,20 @@ pub fn reserve(file: &File, bytes: usize) -> io::Result<()> {
     Ok(nix::fcntl::posix_fallocate(file, 0, bytes)?)
 }
 
-/// Reads from a Unix socket, along with the descriptor sent with those bytes, which is
-/// close-on-exec. The kernel discards a descriptor that this process has no room for.
+/// What one read from a Unix socket brought.
+pub struct Received {
+    pub bytes: usize,
+    /// Close-on-exec.
+    pub descriptor: Option<OwnedFd>,
+    /// The kernel discards a descriptor that this process has no room for.
+    pub lost_descriptor: bool,
+}
+
+/// Reads from a Unix socket, along with the descriptor that was sent with those bytes.
 pub fn receive_with_descriptor(
     socket: impl AsFd,
     buffer: &mut [u8],
-) -> io::Result<(usize, Option<OwnedFd>)> {
+) -> io::Result<Received> {
     let mut parts = [IoSliceMut::new(buffer)];
     let mut space = nix::cmsg_space!(RawFd);
     let socket = socket.as_fd().as_raw_fd();
@@ -85,7 +93,8 @@ pub fn receive_with_descriptor(
             }
         }
     }
-    Ok((received.bytes, descriptor))
+    let lost_descriptor = received.flags.contains(MsgFlags::MSG_CTRUNC);
+Ok(Received { bytes: received.bytes, descriptor, lost_descriptor })
 }
 
 #[cfg(test)]

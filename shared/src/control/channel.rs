@@ -55,6 +55,7 @@ struct Frame {
     /// How many of the bytes have crossed the socket.
     transferred: usize,
     descriptor: Option<OwnedFd>,
+    lost_descriptor: bool,
 }
 
 impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
@@ -114,7 +115,7 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
                 self.descriptors_in_flight = self.descriptors_in_flight.saturating_sub(1);
                 continue;
             }
-            if frame.descriptor.is_some() {
+            if frame.descriptor.is_some() || frame.lost_descriptor {
                 self.enqueue(&[], None);
                 // If the other end is gone, a later read says so, after its last messages.
                 let _ = self.flush();
@@ -135,7 +136,7 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
         let bytes = [&(body.len() as u32).to_le_bytes(), body].concat();
         self.outbox_bytes += bytes.len();
         self.descriptors_in_flight += usize::from(descriptor.is_some());
-        self.outbox.push_back(Frame { bytes, transferred: 0, descriptor });
+        self.outbox.push_back(Frame { bytes, descriptor, ..Frame::default() });
     }
 
     fn next_frame(&mut self) -> io::Result<Option<Frame>> {
@@ -171,13 +172,14 @@ impl Frame {
 
     fn read_from(&mut self, socket: &UnixStream, at_most: usize) -> io::Result<()> {
         self.bytes.resize(self.transferred + at_most, 0);
-        let (count, descriptor) =
+        let received =
             sys::receive_with_descriptor(socket, &mut self.bytes[self.transferred..])?;
-        if count == 0 {
+        if received.bytes == 0 {
             return Err(ErrorKind::UnexpectedEof.into());
         }
-        self.transferred += count;
-        self.descriptor = self.descriptor.take().or(descriptor);
+        self.transferred += received.bytes;
+        self.descriptor = self.descriptor.take().or(received.descriptor);
+self.lost_descriptor |= received.lost_descriptor;
         Ok(())
     }
 

@@ -1,0 +1,269 @@
+//! The supervisor's loop: keeps a linked worker running for each shard until told to stop.
+//!
+//! Invariant: it waits only in `poll`, never on a worker. Events record what happened; each turn
+//! then does whatever is due.
+
+use std::io::{self, ErrorKind};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Error, Result, anyhow};
+use log::{error, info, warn};
+use mio::{Events, Interest, Poll, Token};
+use nix::sys::signal::Signal;
+use ruvio_shared::board::{Board, Exit, ShardState};
+use ruvio_shared::control::{EXIT_FATAL, Start, ToSupervisor, ToWorker};
+use ruvio_shared::slot::ShardId;
+use signal_hook_mio::v1_0::Signals;
+
+use super::listeners::Listeners;
+use super::mesh::{Mesh, link};
+use super::shard::{HEARTBEAT_CHECK, Shard};
+use super::worker::{Worker, describe};
+
+/// What an event is about.
+enum Source {
+    Signals,
+    Control(ShardId),
+    /// The port of a failed shard.
+    Listener(ShardId),
+}
+
+impl Source {
+    fn token(self) -> Token {
+        let (kind, shard) = match self {
+            Self::Signals => (0, 0),
+            Self::Control(shard) => (1, shard),
+            Self::Listener(shard) => (2, shard),
+        };
+        Token(kind << ShardId::BITS | usize::from(shard))
+    }
+
+    fn of(Token(token): Token) -> Self {
+        match token >> ShardId::BITS {
+            0 => Self::Signals,
+            1 => Self::Control(token as ShardId),
+            _ => Self::Listener(token as ShardId),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    /// Until every shard is ready for the first time.
+    Starting,
+    Serving,
+    /// Workers have been asked to exit, and are killed at `kill_at` unless they already were.
+    Stopping { kill_at: Option<Instant> },
+}
+
+pub(super) struct Supervisor<'board> {
+    start: Start,
+    cores: Vec<usize>,
+    poll: Poll,
+    listeners: Listeners,
+    shards: Vec<Shard<'board>>,
+    mesh: Mesh,
+    phase: Phase,
+    next_check: Instant,
+    /// The first thing that went wrong, which decides the exit status.
+    failure: Option<Error>,
+}
+
+impl<'board> Supervisor<'board> {
+    pub(super) fn new(start: Start, cores: Vec<usize>, listeners: Listeners, board: &'board Board) -> io::Result<Self> {
+        Ok(Self {
+            start,
+            cores,
+            poll: Poll::new()?,
+            listeners,
+            shards: (0..).zip(board.rows()).map(|(id, row)| Shard::new(id, row)).collect(),
+            mesh: Mesh::default(),
+            phase: Phase::Starting,
+            next_check: Instant::now(),
+            failure: None,
+        })
+    }
+
+    pub(super) fn run(mut self, mut signals: Signals) -> Result<()> {
+        self.poll.registry().register(&mut signals, Source::Signals.token(), Interest::READABLE)?;
+        let mut events = Events::with_capacity(256);
+        while !self.is_stopping() || self.workers().next().is_some() {
+            match self.poll.poll(&mut events, Some(self.time_until_due())) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+                polled => polled.context("cannot wait for events")?,
+            }
+            for event in &events {
+                match Source::of(event.token()) {
+                    Source::Signals => signals.pending().try_for_each(|n| self.on_signal(n))?,
+                    Source::Control(id) => self.converse(id),
+                    Source::Listener(_) if self.is_stopping() => {}
+                    Source::Listener(id) => {
+                        self.listeners.turn_away(id, self.poll.registry(), event.token())?;
+                    }
+                }
+            }
+            self.do_what_is_due(Instant::now());
+        }
+        self.failure.map_or(Ok(()), Err).inspect(|()| info!("stopped"))
+    }
+
+    fn time_until_due(&self) -> Duration {
+        let due = match self.phase {
+            Phase::Stopping { kill_at } => kill_at,
+            _ => self.shards.iter().filter_map(|shard| shard.start_at).min(),
+        };
+        due.unwrap_or(self.next_check).min(self.next_check).saturating_duration_since(Instant::now())
+    }
+
+    fn do_what_is_due(&mut self, now: Instant) {
+        if now >= self.next_check {
+            self.next_check = now + HEARTBEAT_CHECK;
+            self.workers().for_each(Worker::flush);
+            if !self.is_stopping() {
+                self.shards.iter_mut().for_each(Shard::check_heartbeat);
+            }
+        }
+        match self.phase {
+            Phase::Stopping { kill_at: Some(kill_at) } if now >= kill_at => self.kill_stragglers(),
+            Phase::Stopping { .. } => {}
+            Phase::Starting | Phase::Serving => {
+                self.start_due_workers(now);
+                self.mesh.settle(|lower, higher| link(&mut self.shards, lower, higher));
+                self.announce_when_ready();
+            }
+        }
+    }
+
+    fn on_signal(&mut self, number: i32) -> Result<()> {
+        match Signal::try_from(number)? {
+            Signal::SIGCHLD => self.ids().try_for_each(|id| self.collect_exit(id))?,
+            Signal::SIGHUP => info!("ignoring SIGHUP: settings are read only at startup"),
+            signal => self.stop(&format!("received {signal}")),
+        }
+        Ok(())
+    }
+
+    fn converse(&mut self, id: ShardId) {
+        self.shard(id).worker.iter_mut().for_each(Worker::flush);
+        while let Some(message) = self.shard(id).worker.as_mut().and_then(Worker::receive) {
+            match message {
+                ToSupervisor::Ready => self.shard(id).became_ready(),
+                ToSupervisor::Shutdown => self.stop(&format!("shard {id} received SHUTDOWN")),
+            }
+        }
+    }
+
+    fn start_due_workers(&mut self, now: Instant) {
+        for id in self.ids() {
+            if self.shard(id).start_at.is_some_and(|at| at <= now)
+                && let Err(error) = self.start_worker(id)
+            {
+                if self.phase == Phase::Starting {
+                    return self.abandon_start(anyhow!("cannot start shard {id}: {error}"));
+                }
+                self.shard(id).plan_restart(&format!("could not be started: {error}"));
+            }
+        }
+    }
+
+    fn start_worker(&mut self, id: ShardId) -> io::Result<()> {
+        let listener = self.listeners.lend(id)?;
+        let worker = Worker::spawn(id, self.poll.registry(), Source::Control(id).token())?;
+        let core = self.cores.iter().cycle().nth(id.into()).copied();
+        let start = Box::new(Start { shard: id, core, ..self.start.clone() });
+        self.shard(id).started(worker).send(&ToWorker::Start(start), Some(listener));
+        self.mesh.join(id, self.start.settings.shards);
+        Ok(())
+    }
+
+    fn announce_when_ready(&mut self) {
+        if self.phase == Phase::Starting && self.all_are(ShardState::Ready) && self.mesh.is_complete() {
+            self.phase = Phase::Serving;
+            let settings = &self.start.settings;
+            info!("ready to accept connections on {} (shards: {})", settings.address, settings.shards);
+        }
+    }
+
+    fn collect_exit(&mut self, id: ShardId) -> io::Result<()> {
+        let Some(worker) = &mut self.shard(id).worker else { return Ok(()) };
+        let Some(exit) = worker.exit()? else { return Ok(()) };
+        // Its last message may be the reason it left.
+        self.converse(id);
+        self.shard(id).exited(exit);
+        match (self.phase, exit) {
+            (Phase::Stopping { .. }, Exit::Code(0)) => {}
+            (Phase::Stopping { .. }, _) => {
+                self.failure.get_or_insert(anyhow!("shard {id} {} while stopping", describe(exit)));
+            }
+            (Phase::Starting, Exit::Code(EXIT_FATAL)) => {
+                self.abandon_start(anyhow!("cannot start: shard {id} failed, as logged above"));
+            }
+            (Phase::Serving, Exit::Code(EXIT_FATAL)) => self.give_up_on(id)?,
+            _ => self.shard(id).plan_restart(&describe(exit)),
+        }
+        Ok(())
+    }
+
+    fn give_up_on(&mut self, id: ShardId) -> io::Result<()> {
+        error!(
+            "giving up on shard {id}: a restart cannot mend what it logged above. Its keys are \
+             unavailable until you remove the cause and restart the server"
+        );
+        self.shard(id).give_up();
+        // On a shared port, any worker that is left takes the clients.
+        if self.listeners.is_shared() && !self.all_are(ShardState::Failed) {
+            return Ok(());
+        }
+        self.listeners.watch(id, self.poll.registry(), Source::Listener(id).token())
+    }
+
+    fn abandon_start(&mut self, failure: Error) {
+        self.failure = Some(failure);
+        self.stop("a shard cannot start");
+    }
+
+    fn stop(&mut self, reason: &str) {
+        if self.is_stopping() {
+            return;
+        }
+        info!("{reason}; shutting down");
+        let grace = Duration::from_millis(self.start.settings.shutdown_grace_ms);
+        self.phase = Phase::Stopping { kill_at: Some(Instant::now() + grace) };
+        self.listeners = Listeners::default();
+        for worker in self.workers() {
+            worker.send(&ToWorker::Shutdown, None);
+            worker.signal(Signal::SIGCONT);
+        }
+    }
+
+    fn kill_stragglers(&mut self) {
+        self.phase = Phase::Stopping { kill_at: None };
+        let grace = self.start.settings.shutdown_grace_ms;
+        for shard in &self.shards {
+            if let Some(worker) = &shard.worker {
+                warn!("killing shard {}: shutdown_grace_ms ({grace}) has run out", shard.id);
+                worker.signal(Signal::SIGKILL);
+            }
+        }
+    }
+
+    fn is_stopping(&self) -> bool {
+        matches!(self.phase, Phase::Stopping { .. })
+    }
+
+    fn all_are(&self, state: ShardState) -> bool {
+        self.shards.iter().all(|shard| shard.state() == state)
+    }
+
+    fn ids(&self) -> std::ops::Range<ShardId> {
+        0..self.start.settings.shards
+    }
+
+    fn shard(&mut self, id: ShardId) -> &mut Shard<'board> {
+        &mut self.shards[usize::from(id)]
+    }
+
+    fn workers(&mut self) -> impl Iterator<Item = &mut Worker> {
+        self.shards.iter_mut().filter_map(|shard| shard.worker.as_mut())
+    }
+}

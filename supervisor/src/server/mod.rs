@@ -1,0 +1,62 @@
+//! Runs a server: takes what outlives any worker (ports, the board, an identity), then supervises.
+
+mod backoff;
+mod cores;
+mod event_loop;
+mod listeners;
+mod mesh;
+mod shard;
+mod worker;
+
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use log::{info, warn};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::Signal::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+use ruvio_shared::board::Board;
+use ruvio_shared::control::Start;
+use ruvio_shared::settings::Settings;
+use ruvio_shared::sys;
+use signal_hook_mio::v1_0::Signals;
+
+use self::event_loop::Supervisor;
+use self::listeners::Listeners;
+
+/// Returns once every worker is gone; with an error unless they all stopped cleanly, on request.
+pub(crate) fn run(settings: Settings) -> Result<()> {
+    // Caught first, so that no signal ends us with a segment to remove.
+    let signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGTERM].map(|signal| signal as i32))?;
+    info!("Ruvio {} is starting, as process {}", env!("CARGO_PKG_VERSION"), std::process::id());
+    if let Err(error) = raise_open_files_limit() {
+        warn!("cannot raise the limit on open files: {error}");
+    }
+    let listeners = Listeners::bind(&settings)?;
+    let board = Board::create(settings.shards).with_context(|| {
+        format!("cannot create shared memory in {}, which must be writable and have room", sys::SEGMENT_DIRECTORY)
+    })?;
+    let cores = cores::choose(&settings.cpu_set);
+    Supervisor::new(start_message(settings, &board)?, cores, listeners, &board)?.run(signals)
+}
+
+/// Workers inherit the limit.
+fn raise_open_files_limit() -> nix::Result<()> {
+    let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, hard, hard)
+}
+
+/// What every worker is told, but for its shard and core.
+fn start_message(settings: Settings, board: &Board) -> Result<Start> {
+    let mut run_id = [0; 20];
+    getrandom::fill(&mut run_id)?;
+    Ok(Start {
+        shard: 0,
+        core: None,
+        settings,
+        board: board.name().to_owned(),
+        run_id: run_id.map(|byte| format!("{byte:02x}")).concat(),
+        hash_seed: getrandom::u64()?,
+        supervisor_pid: std::process::id(),
+        started_at_ms: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64,
+    })
+}

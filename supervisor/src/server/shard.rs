@@ -1,0 +1,129 @@
+//! One shard's life across its workers, published on its row of the board.
+//!
+//! ```text
+//! starting --> ready <--> stalled        a death leads to restarting, or to failed
+//!                ^--- restarting         when a restart cannot mend its cause
+//! ```
+
+use std::time::{Duration, Instant};
+
+use log::{info, warn};
+use ruvio_shared::board::{Exit, Row, ShardState};
+use ruvio_shared::slot::ShardId;
+
+use super::backoff::Backoff;
+use super::worker::Worker;
+
+/// How often [`Shard::check_heartbeat`] is due.
+pub(super) const HEARTBEAT_CHECK: Duration = Duration::from_millis(250);
+
+/// Checks are counted rather than timed, so that a pause of the supervisor accuses no worker.
+const SILENT_CHECKS_TO_STALL: u32 = 4;
+
+pub(super) struct Shard<'board> {
+    pub(super) id: ShardId,
+    pub(super) worker: Option<Worker>,
+    /// When to start the next worker, while one is wanted.
+    pub(super) start_at: Option<Instant>,
+    row: &'board Row,
+    backoff: Backoff,
+    ready_since: Option<Instant>,
+    beats_seen: u64,
+    silent_checks: u32,
+}
+
+impl<'board> Shard<'board> {
+    pub(super) fn new(id: ShardId, row: &'board Row) -> Self {
+        Self {
+            id,
+            worker: None,
+            start_at: Some(Instant::now()),
+            row,
+            backoff: Backoff::default(),
+            ready_since: None,
+            beats_seen: 0,
+            silent_checks: 0,
+        }
+    }
+
+    pub(super) fn state(&self) -> ShardState {
+        self.row.state()
+    }
+
+    pub(super) fn started(&mut self, worker: Worker) -> &mut Worker {
+        self.row.record_start(worker.pid());
+        self.start_at = None;
+        self.worker.insert(worker)
+    }
+
+    pub(super) fn became_ready(&mut self) {
+        if self.state() == ShardState::Restarting {
+            info!("shard {} is back, as process {}", self.id, self.row.pid());
+        }
+        self.row.set_state(ShardState::Ready);
+        self.ready_since = Some(Instant::now());
+        self.silent_checks = 0;
+    }
+
+    pub(super) fn exited(&mut self, exit: Exit) {
+        self.worker = None;
+        self.row.record_exit(exit);
+    }
+
+    /// Plans the next worker, after `what_happened` to the last.
+    pub(super) fn plan_restart(&mut self, what_happened: &str) {
+        let served = self.ready_since.take().map_or(Duration::ZERO, |since| since.elapsed());
+        let delay = self.backoff.after_death(served);
+        let when = if delay.is_zero() { "now".to_owned() } else { format!("in {delay:?}") };
+        warn!("shard {} {what_happened}; restarting it {when}", self.id);
+        self.row.set_state(ShardState::Restarting);
+        self.start_at = Some(Instant::now() + delay);
+    }
+
+    pub(super) fn give_up(&mut self) {
+        self.row.set_state(ShardState::Failed);
+    }
+
+    pub(super) fn check_heartbeat(&mut self) {
+        let beats = self.row.beats();
+        let has_beaten = std::mem::replace(&mut self.beats_seen, beats) != beats;
+        self.silent_checks = if has_beaten { 0 } else { self.silent_checks.saturating_add(1) };
+        match self.state() {
+            ShardState::Ready if self.silent_checks >= SILENT_CHECKS_TO_STALL => {
+                warn!("shard {} is stalled: process {} is stopped or busy", self.id, self.row.pid());
+                self.row.set_state(ShardState::Stalled);
+            }
+            ShardState::Stalled if has_beaten => {
+                info!("shard {} is responding again", self.id);
+                self.row.set_state(ShardState::Ready);
+            }
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ruvio_shared::board::Board;
+
+    use super::*;
+
+    fn state_after(shard: &mut Shard<'_>, checks: u32) -> ShardState {
+        (0..checks).for_each(|_| shard.check_heartbeat());
+        shard.state()
+    }
+
+    #[test]
+    fn only_a_ready_shard_stalls_and_one_beat_mends_it() {
+        let board = Board::create(1).unwrap();
+        let mut shard = Shard::new(0, board.row(0));
+        assert_eq!(state_after(&mut shard, 100), ShardState::Starting);
+        shard.became_ready();
+        assert_eq!(state_after(&mut shard, SILENT_CHECKS_TO_STALL - 1), ShardState::Ready);
+        assert_eq!(state_after(&mut shard, 1), ShardState::Stalled);
+        board.row(0).beat();
+        assert_eq!(state_after(&mut shard, 1), ShardState::Ready);
+        shard.plan_restart("died");
+        assert_eq!(state_after(&mut shard, 100), ShardState::Restarting);
+    }
+}
