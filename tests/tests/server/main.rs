@@ -1,3 +1,4 @@
 //! Black-box tests of the `ruvio` binary, a module for each subject.
 
 mod harness;
+mod supervisor;
