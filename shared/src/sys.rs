@@ -76,10 +76,7 @@ pub struct Received {
 }
 
 /// Reads from a Unix socket, along with the descriptor that was sent with those bytes.
-pub fn receive_with_descriptor(
-    socket: impl AsFd,
-    buffer: &mut [u8],
-) -> io::Result<Received> {
+pub fn receive_with_descriptor(socket: impl AsFd, buffer: &mut [u8]) -> io::Result<Received> {
     let mut parts = [IoSliceMut::new(buffer)];
     let mut space = nix::cmsg_space!(RawFd);
     let socket = socket.as_fd().as_raw_fd();
@@ -94,7 +91,7 @@ pub fn receive_with_descriptor(
         }
     }
     let lost_descriptor = received.flags.contains(MsgFlags::MSG_CTRUNC);
-Ok(Received { bytes: received.bytes, descriptor, lost_descriptor })
+    Ok(Received { bytes: received.bytes, descriptor, lost_descriptor })
 }
 
 #[cfg(test)]

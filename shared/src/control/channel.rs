@@ -172,14 +172,13 @@ impl Frame {
 
     fn read_from(&mut self, socket: &UnixStream, at_most: usize) -> io::Result<()> {
         self.bytes.resize(self.transferred + at_most, 0);
-        let received =
-            sys::receive_with_descriptor(socket, &mut self.bytes[self.transferred..])?;
+        let received = sys::receive_with_descriptor(socket, &mut self.bytes[self.transferred..])?;
         if received.bytes == 0 {
             return Err(ErrorKind::UnexpectedEof.into());
         }
         self.transferred += received.bytes;
         self.descriptor = self.descriptor.take().or(received.descriptor);
-self.lost_descriptor |= received.lost_descriptor;
+        self.lost_descriptor |= received.lost_descriptor;
         Ok(())
     }
 

@@ -53,7 +53,9 @@ enum Phase {
     Starting,
     Serving,
     /// Workers have been asked to exit, and are killed at `kill_at` unless they already were.
-    Stopping { kill_at: Option<Instant> },
+    Stopping {
+        kill_at: Option<Instant>,
+    },
 }
 
 pub(super) struct Supervisor<'board> {
@@ -70,7 +72,12 @@ pub(super) struct Supervisor<'board> {
 }
 
 impl<'board> Supervisor<'board> {
-    pub(super) fn new(start: Start, cores: Vec<usize>, listeners: Listeners, board: &'board Board) -> io::Result<Self> {
+    pub(super) fn new(
+        start: Start,
+        cores: Vec<usize>,
+        listeners: Listeners,
+        board: &'board Board,
+    ) -> io::Result<Self> {
         Ok(Self {
             start,
             cores,
@@ -112,7 +119,9 @@ impl<'board> Supervisor<'board> {
             Phase::Stopping { kill_at } => kill_at,
             _ => self.shards.iter().filter_map(|shard| shard.start_at).min(),
         };
-        due.unwrap_or(self.next_check).min(self.next_check).saturating_duration_since(Instant::now())
+        due.unwrap_or(self.next_check)
+            .min(self.next_check)
+            .saturating_duration_since(Instant::now())
     }
 
     fn do_what_is_due(&mut self, now: Instant) {
@@ -177,10 +186,16 @@ impl<'board> Supervisor<'board> {
     }
 
     fn announce_when_ready(&mut self) {
-        if self.phase == Phase::Starting && self.all_are(ShardState::Ready) && self.mesh.is_complete() {
+        if self.phase == Phase::Starting
+            && self.all_are(ShardState::Ready)
+            && self.mesh.is_complete()
+        {
             self.phase = Phase::Serving;
             let settings = &self.start.settings;
-            info!("ready to accept connections on {} (shards: {})", settings.address, settings.shards);
+            info!(
+                "ready to accept connections on {} (shards: {})",
+                settings.address, settings.shards
+            );
         }
     }
 

@@ -48,12 +48,22 @@ impl Listeners {
     }
 
     /// Reports clients waiting on `shard`'s socket as `token`, for [`turn_away`](Self::turn_away).
-    pub(super) fn watch(&self, shard: ShardId, registry: &Registry, token: Token) -> io::Result<()> {
+    pub(super) fn watch(
+        &self,
+        shard: ShardId,
+        registry: &Registry,
+        token: Token,
+    ) -> io::Result<()> {
         registry.register(&mut SourceFd(&self.of(shard).as_raw_fd()), token, Interest::READABLE)
     }
 
     /// Sends an error to clients waiting on the socket of a failed shard, and closes them.
-    pub(super) fn turn_away(&self, shard: ShardId, registry: &Registry, token: Token) -> io::Result<()> {
+    pub(super) fn turn_away(
+        &self,
+        shard: ShardId,
+        registry: &Registry,
+        token: Token,
+    ) -> io::Result<()> {
         let listener = self.of(shard);
         let reply = format!("-CLUSTERDOWN shard {shard} has failed; the server's log says why\r\n");
         for _ in 0..REFUSALS_PER_TURN {

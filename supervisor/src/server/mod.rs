@@ -33,7 +33,10 @@ pub(crate) fn run(settings: Settings) -> Result<()> {
     }
     let listeners = Listeners::bind(&settings)?;
     let board = Board::create(settings.shards).with_context(|| {
-        format!("cannot create shared memory in {}, which must be writable and have room", sys::SEGMENT_DIRECTORY)
+        format!(
+            "cannot create shared memory in {}, which must be writable and have room",
+            sys::SEGMENT_DIRECTORY
+        )
     })?;
     let cores = cores::choose(&settings.cpu_set);
     Supervisor::new(start_message(settings, &board)?, cores, listeners, &board)?.run(signals)

@@ -90,7 +90,11 @@ impl<'board> Shard<'board> {
         self.silent_checks = if has_beaten { 0 } else { self.silent_checks.saturating_add(1) };
         match self.state() {
             ShardState::Ready if self.silent_checks >= SILENT_CHECKS_TO_STALL => {
-                warn!("shard {} is stalled: process {} is stopped or busy", self.id, self.row.pid());
+                warn!(
+                    "shard {} is stalled: process {} is stopped or busy",
+                    self.id,
+                    self.row.pid()
+                );
                 self.row.set_state(ShardState::Stalled);
             }
             ShardState::Stalled if has_beaten => {

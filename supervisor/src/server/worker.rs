@@ -4,8 +4,8 @@
 //! which a live worker takes as its cue to exit.
 
 use std::io::{self, ErrorKind};
-use std::os::unix::net::UnixStream;
 use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
 
@@ -59,7 +59,10 @@ impl Worker {
         self.use_channel(SupervisorChannel::receive).flatten().map(|(message, _)| message)
     }
 
-    fn use_channel<T>(&mut self, call: impl FnOnce(&mut SupervisorChannel) -> io::Result<T>) -> Option<T> {
+    fn use_channel<T>(
+        &mut self,
+        call: impl FnOnce(&mut SupervisorChannel) -> io::Result<T>,
+    ) -> Option<T> {
         let error = match call(self.channel.as_mut()?) {
             Ok(value) => return Some(value),
             Err(error) => error,
