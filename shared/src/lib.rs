@@ -3,6 +3,7 @@
 pub mod board;
 pub mod control;
 pub mod logging;
+pub mod resp;
 pub mod settings;
 pub mod slot;
 pub mod sys;

@@ -1,1 +1,5 @@
 //! One shard of a Ruvio server.
+
+mod commands;
+mod keyspace;
+mod store;

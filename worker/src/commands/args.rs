@@ -1,0 +1,92 @@
+//! Reads a command's arguments from left to right.
+
+use ruvio_shared::resp::parse_integer;
+
+use super::CommandError;
+
+/// The arguments that a handler has not read yet. Dispatch has checked the arity.
+#[derive(Clone, Copy)]
+pub(crate) struct Args<'a>(&'a [&'a [u8]]);
+
+impl<'a> Args<'a> {
+    #[inline]
+    pub(crate) fn new(arguments: &'a [&'a [u8]]) -> Self {
+        Self(arguments)
+    }
+
+    #[inline]
+    pub(crate) fn rest(&self) -> &'a [&'a [u8]] {
+        self.0
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn optional(&mut self) -> Option<&'a [u8]> {
+        self.0.split_off_first().copied()
+    }
+
+    /// The next argument. Its absence is a syntax error.
+    #[inline]
+    pub(crate) fn bytes(&mut self) -> Result<&'a [u8], CommandError> {
+        self.optional().ok_or(CommandError::SYNTAX)
+    }
+
+    #[inline]
+    pub(crate) fn integer(&mut self) -> Result<i64, CommandError> {
+        integer(self.bytes()?)
+    }
+
+    /// The next argument as an option's name, to be matched in upper case.
+    #[inline]
+    pub(crate) fn keyword(&mut self) -> Option<Keyword<'a>> {
+        self.optional().map(Keyword::new)
+    }
+
+    /// Takes the next argument if it is `keyword`, in any case.
+    #[inline]
+    pub(crate) fn accept(&mut self, keyword: &str) -> bool {
+        let found =
+            self.0.first().is_some_and(|next| next.eq_ignore_ascii_case(keyword.as_bytes()));
+        self.0 = &self.0[usize::from(found)..];
+        found
+    }
+
+    /// Anything left is a syntax error.
+    #[inline]
+    pub(crate) fn finish(self) -> Result<(), CommandError> {
+        if self.is_empty() { Ok(()) } else { Err(CommandError::SYNTAX) }
+    }
+}
+
+#[inline]
+pub(crate) fn integer(text: &[u8]) -> Result<i64, CommandError> {
+    parse_integer(text).ok_or(CommandError::NOT_INTEGER)
+}
+
+/// An argument that should name an option: `match word.upper() { b"NX" => ... }`.
+pub(crate) struct Keyword<'a> {
+    /// As the client wrote it.
+    pub(crate) text: &'a [u8],
+    upper: [u8; Keyword::MAX_LEN],
+}
+
+impl<'a> Keyword<'a> {
+    /// Longer than any option, so an argument cut to this length matches none.
+    const MAX_LEN: usize = 24;
+
+    #[inline]
+    pub(crate) fn new(text: &'a [u8]) -> Self {
+        let mut upper = [0; Self::MAX_LEN];
+        upper.iter_mut().zip(text).for_each(|(to, byte)| *to = byte.to_ascii_uppercase());
+        Self { text, upper }
+    }
+
+    #[inline]
+    pub(crate) fn upper(&self) -> &[u8] {
+        &self.upper[..self.text.len().min(Self::MAX_LEN)]
+    }
+}

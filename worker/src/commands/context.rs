@@ -1,0 +1,71 @@
+//! What commands can see of the server and of the client that sent them.
+
+use ruvio_shared::board::{Board, Row};
+use ruvio_shared::control::Start;
+use ruvio_shared::resp::Protocol;
+use ruvio_shared::settings::Settings;
+
+use crate::keyspace::{Keyspace, UnixMs};
+
+/// One shard, without its sockets.
+pub(crate) struct Shard {
+    pub(crate) keyspace: Keyspace,
+    /// What the supervisor said at the start: the settings, and who we are.
+    pub(crate) start: Start,
+    pub(crate) board: Board,
+    /// Set by SHUTDOWN, for the event loop to pass on.
+    pub(crate) shutdown_requested: bool,
+}
+
+impl Shard {
+    pub(crate) fn new(start: Start, board: Board, now: UnixMs) -> Self {
+        let protocol = &start.settings.protocol;
+        let mut keyspace =
+            Keyspace::new(protocol.databases, start.hash_seed ^ u64::from(start.shard), now);
+        keyspace.max_string_bytes = protocol.max_value_bytes;
+        Self { keyspace, start, board, shutdown_requested: false }
+    }
+
+    #[inline]
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.start.settings
+    }
+
+    /// This shard's row of the board.
+    #[inline]
+    pub(crate) fn row(&self) -> &Row {
+        self.board.row(self.start.shard)
+    }
+
+    /// Brings this shard's row up to date with the keyspace.
+    pub(crate) fn publish(&self) {
+        use ruvio_shared::board::Counter;
+        let (row, stats) = (self.row(), &self.keyspace.stats);
+        row.add(Counter::KeyspaceHits, stats.hits.take());
+        row.add(Counter::KeyspaceMisses, stats.misses.take());
+        row.add(Counter::ExpiredKeys, stats.expired.take());
+        for (index, size) in self.keyspace.sizes().enumerate() {
+            row.database(index).set(size.keys as u64, size.expires as u64);
+        }
+    }
+}
+
+/// What the server knows of one connection.
+#[derive(Default)]
+pub(crate) struct Client {
+    /// Unique among all shards, for as long as the server runs.
+    pub(crate) id: u64,
+    pub(crate) protocol: Protocol,
+    pub(crate) database: usize,
+    pub(crate) no_touch: bool,
+    /// The connection closes once its replies are sent.
+    pub(crate) closing: bool,
+    pub(crate) connected_at: UnixMs,
+    /// The client's address and ours. A client of another shard has none here.
+    pub(crate) addresses: Option<(std::net::SocketAddr, std::net::SocketAddr)>,
+}
+
+pub(crate) struct Context<'a> {
+    pub(crate) shard: &'a mut Shard,
+    pub(crate) client: &'a mut Client,
+}

@@ -1,0 +1,67 @@
+//! Runs one command for one client.
+
+use ruvio_shared::board::Counter;
+use ruvio_shared::resp::Reply;
+
+use super::{Args, Client, Command, CommandError, Context, Flag, Handler, Outcome, Shard};
+
+const REPLY_TOO_LONG: CommandError =
+    CommandError::new("ERR reply is longer than max_output_buffer_bytes; ask for less at a time");
+
+impl Shard {
+    /// Runs `command`, which `table::resolve` found for `arguments`, and appends its reply to `out`.
+    #[inline]
+    pub(crate) fn execute(
+        &mut self,
+        client: &mut Client,
+        command: &Command,
+        arguments: &[&[u8]],
+        out: &mut Vec<u8>,
+    ) {
+        let settings = &self.start.settings;
+        self.keyspace.sweep(settings.memory.active_expire_keys);
+        self.keyspace.select(client.database);
+        self.keyspace.touching = !client.no_touch;
+
+        let start = out.len();
+        // A write's reply may be the only copy of what it removed, so it is never cut.
+        let may_be_cut = !command.flags.contains(Flag::WRITE);
+        let max_bytes =
+            if may_be_cut { settings.requests.max_output_buffer_bytes } else { usize::MAX };
+        let mut reply = Reply::bounded(out, client.protocol, max_bytes);
+        let error = match self.call(client, command, arguments, &mut reply) {
+            Ok(()) if !reply.overflowed() => return,
+            Ok(()) => REPLY_TOO_LONG,
+            Err(error) => error,
+        };
+        out.truncate(start);
+        self.refuse(client, &error, out);
+    }
+
+    /// Appends an error reply to `out`.
+    #[cold]
+    pub(crate) fn refuse(&self, client: &Client, error: &CommandError, out: &mut Vec<u8>) {
+        self.row().add(Counter::ErrorReplies, 1);
+        Reply::new(out, client.protocol).error(error.text());
+    }
+
+    #[inline]
+    fn call(
+        &mut self,
+        client: &mut Client,
+        command: &Command,
+        arguments: &[&[u8]],
+        reply: &mut Reply,
+    ) -> Outcome {
+        let args = Args::new(&arguments[command.name_words.into()..]);
+        match command.handler {
+            Handler::Data(handler) => handler(&mut self.keyspace, args, reply),
+            Handler::Server(handler) => handler(&mut Context { shard: self, client }, args, reply),
+            Handler::Refused(advice) => {
+                let name = command.name.replace('|', " ").to_uppercase();
+                Err(format!("ERR Ruvio does not support {name}: {advice}").into())
+            }
+            Handler::Container => Err(CommandError::wrong_arity(command.name)),
+        }
+    }
+}

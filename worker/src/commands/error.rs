@@ -1,0 +1,71 @@
+//! A client's mistake, worded as Redis words it, because libraries match on the text.
+
+use std::borrow::Cow;
+
+use crate::keyspace::WrongType;
+
+/// How much of an argument an error repeats.
+const MAX_QUOTED_BYTES: usize = 128;
+
+/// The text of an error reply, code first. Errors of one family are constants in its module.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct CommandError(Cow<'static, [u8]>);
+
+impl CommandError {
+    pub(crate) const SYNTAX: Self = Self::new("ERR syntax error");
+    pub(crate) const NOT_INTEGER: Self = Self::new("ERR value is not an integer or out of range");
+    pub(crate) const WRONG_TYPE: Self =
+        Self::new("WRONGTYPE Operation against a key holding the wrong kind of value");
+
+    pub(crate) const fn new(text: &'static str) -> Self {
+        Self(Cow::Borrowed(text.as_bytes()))
+    }
+
+    /// An error that repeats one of the client's arguments.
+    #[cold]
+    pub(crate) fn quoting(before: &str, argument: &[u8], after: &str) -> Self {
+        Self(
+            [before.as_bytes(), quoted(argument, MAX_QUOTED_BYTES), after.as_bytes()]
+                .concat()
+                .into(),
+        )
+    }
+
+    #[cold]
+    pub(crate) fn wrong_arity(command: &str) -> Self {
+        format!("ERR wrong number of arguments for '{command}' command").into()
+    }
+
+    #[cold]
+    pub(crate) fn unknown_command(name: &[u8], arguments: &[&[u8]]) -> Self {
+        let mut listed = Vec::new();
+        for argument in arguments {
+            let Some(room @ 1..) = MAX_QUOTED_BYTES.checked_sub(listed.len()) else { break };
+            listed.extend([b"'", quoted(argument, room), b"' "].concat());
+        }
+        let after = if arguments.is_empty() { "'" } else { "', with args beginning with: " };
+        Self([Self::quoting("ERR unknown command '", name, after).text(), &listed].concat().into())
+    }
+
+    pub(crate) fn text(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// Redis formats arguments as C strings, which end at a zero byte.
+fn quoted(argument: &[u8], max_bytes: usize) -> &[u8] {
+    let start = &argument[..argument.len().min(max_bytes)];
+    &start[..memchr::memchr(0, start).unwrap_or(start.len())]
+}
+
+impl From<String> for CommandError {
+    fn from(text: String) -> Self {
+        Self(text.into_bytes().into())
+    }
+}
+
+impl From<WrongType> for CommandError {
+    fn from(_: WrongType) -> Self {
+        Self::WRONG_TYPE
+    }
+}

@@ -1,0 +1,92 @@
+//! Says which of a command's arguments are keys, and what the command does with them.
+
+use bitflags::bitflags;
+
+use super::Command;
+
+#[derive(Clone, Copy)]
+pub(crate) struct KeySpec {
+    pub(crate) position: KeyPosition,
+    pub(crate) usage: KeyUse,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum KeyPosition {
+    /// Every `step`th argument from `first` to `last`, which counts from the end if negative.
+    Range { first: usize, last: isize, step: usize },
+    /// The argument at `count_at` says how many keys follow it, `step` apart.
+    Counted { count_at: usize, step: usize },
+}
+
+bitflags! {
+    /// The flags of Redis's key specifications.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct KeyUse: u8 {
+        const RO = 1;
+        const RW = 1 << 1;
+        const OW = 1 << 2;
+        const RM = 1 << 3;
+        const ACCESS = 1 << 4;
+        const UPDATE = 1 << 5;
+        const INSERT = 1 << 6;
+        const DELETE = 1 << 7;
+    }
+}
+
+/// The combinations of [`KeyUse`] that commands have.
+pub(crate) mod uses {
+    use super::KeyUse;
+
+    /// Reveals the value.
+    pub(crate) const READS: KeyUse = KeyUse::RO.union(KeyUse::ACCESS);
+    /// Changes the value and reveals it.
+    pub(crate) const UPDATES: KeyUse = KeyUse::RW.union(KeyUse::ACCESS).union(KeyUse::UPDATE);
+    /// Replaces the value unseen.
+    pub(crate) const OVERWRITES: KeyUse = KeyUse::OW.union(KeyUse::UPDATE);
+}
+
+pub(crate) const fn key(at: usize, usage: KeyUse) -> KeySpec {
+    keys(at, at as isize, 1, usage)
+}
+
+pub(crate) const fn keys(first: usize, last: isize, step: usize, usage: KeyUse) -> KeySpec {
+    KeySpec { position: KeyPosition::Range { first, last, step }, usage }
+}
+
+pub(crate) const fn counted_keys(count_at: usize, step: usize, usage: KeyUse) -> KeySpec {
+    KeySpec { position: KeyPosition::Counted { count_at, step }, usage }
+}
+
+impl KeySpec {
+    /// The keys among `arguments`. A bad count yields none, and the handler then reports it.
+    #[inline]
+    pub(crate) fn find<'a>(
+        &self,
+        arguments: &'a [&'a [u8]],
+    ) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let (range, step) = match self.position {
+            KeyPosition::Range { first, last, step } => {
+                let base = if last < 0 { arguments.len() } else { 0 };
+                (first..base.wrapping_add_signed(last + 1), step)
+            }
+            KeyPosition::Counted { count_at, step } => {
+                let count = arguments
+                    .get(count_at)
+                    .and_then(|count| ruvio_shared::resp::parse_integer(count));
+                let count = count.and_then(|count| u32::try_from(count).ok()).unwrap_or(0);
+                (count_at + 1..count_at + 1 + count as usize * step, step)
+            }
+        };
+        arguments.get(range).unwrap_or_default().iter().copied().step_by(step)
+    }
+}
+
+impl Command {
+    #[inline]
+    pub(crate) fn find_keys<'a>(
+        &self,
+        arguments: &'a [&'a [u8]],
+    ) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        self.keys.iter().flat_map(move |spec| spec.find(arguments))
+    }
+}

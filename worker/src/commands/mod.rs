@@ -1,0 +1,35 @@
+//! The commands: a module a family, each with its rows and their handlers.
+
+mod args;
+mod context;
+mod dispatch;
+mod error;
+mod key_spec;
+mod row;
+mod strings;
+pub(crate) mod table;
+#[cfg(test)]
+mod transcript;
+
+use args::Args;
+pub(crate) use context::{Client, Context, Shard};
+pub(crate) use error::CommandError;
+pub(crate) use key_spec::{KeyPosition, KeySpec};
+pub(crate) use row::{Command, Family, Flag, Handler, Merge, Scope};
+
+/// What a handler returns. Its reply has been written if this is `Ok`.
+type Outcome = Result<(), CommandError>;
+
+static FAMILIES: &[&Family] = &[&strings::FAMILY];
+
+/// What every family needs to declare and handle its commands.
+mod prelude {
+    pub(super) use ruvio_shared::resp::Reply;
+
+    pub(super) use super::key_spec::uses::*;
+    pub(super) use super::key_spec::{counted_keys, key, keys};
+    pub(super) use super::row::flags::*;
+    pub(super) use super::row::{Acl, container, refused, row, server_row};
+    pub(super) use super::{Args, CommandError, Context, Family, Merge, Outcome, Scope};
+    pub(super) use crate::keyspace::Keyspace;
+}

@@ -1,0 +1,239 @@
+//! The row that declares a command. Dispatch, routing and COMMAND all read it.
+
+use bitflags::bitflags;
+use ruvio_shared::resp::Reply;
+
+use super::{Args, Context, KeySpec, Outcome};
+use crate::keyspace::Keyspace;
+
+/// Commands that belong together, such as those on strings.
+pub(crate) struct Family {
+    /// The group that COMMAND DOCS names.
+    pub(crate) group: &'static str,
+    /// The ACL categories that all its commands are in.
+    pub(crate) acl: Acl,
+    pub(crate) commands: &'static [Command],
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Command {
+    /// In lower case. A subcommand's is written `container|subcommand`.
+    pub(crate) name: &'static str,
+    /// How many arguments it takes, its name included. Negative means at least so many.
+    pub(crate) arity: i16,
+    pub(crate) flags: Flag,
+    /// How many of the arguments are its name: two for a subcommand.
+    pub(crate) name_words: u8,
+    /// The ACL categories that follow from neither its flags nor its family.
+    pub(crate) acl: Acl,
+    pub(crate) keys: &'static [KeySpec],
+    pub(crate) scope: Scope,
+    pub(crate) handler: Handler,
+    pub(crate) subcommands: &'static [Command],
+    /// Its arguments and a sentence on what it does, for HELP and COMMAND DOCS.
+    pub(crate) usage: &'static str,
+    pub(crate) summary: &'static str,
+}
+
+pub(crate) type DataHandler = fn(&mut Keyspace, Args, &mut Reply) -> Outcome;
+pub(crate) type ServerHandler = fn(&mut Context, Args, &mut Reply) -> Outcome;
+
+/// A handler checks its arguments before its first change, so that an error leaves nothing behind.
+/// What it wrote to the reply before an error is dropped.
+#[derive(Clone, Copy)]
+pub(crate) enum Handler {
+    /// Needs nothing but the data.
+    Data(DataHandler),
+    /// Needs the client or the server too.
+    Server(ServerHandler),
+    /// A Redis command that Ruvio does not serve, and what to do instead.
+    Refused(&'static str),
+    /// Only its subcommands can be run.
+    Container,
+}
+
+/// Where a command without keys runs when all shards share one port.
+#[derive(Clone, Copy)]
+pub(crate) enum Scope {
+    /// On the shard that received it.
+    Here,
+    /// On every shard.
+    Everywhere(Merge),
+    /// On the shard that its first argument, a SCAN cursor, has reached.
+    Cursor,
+}
+
+/// How the replies of all shards become one. An error from any shard wins.
+#[derive(Clone, Copy)]
+pub(crate) enum Merge {
+    /// They are all the same.
+    Same,
+    /// Integers are added.
+    Sum,
+    /// Arrays are joined.
+    Join,
+    /// Any that is not null.
+    Any,
+}
+
+bitflags! {
+    /// In the order in which COMMAND INFO lists them.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct Flag: u32 {
+        const WRITE = 1;
+        const READONLY = 1 << 1;
+        const DENYOOM = 1 << 2;
+        const ADMIN = 1 << 3;
+        const PUBSUB = 1 << 4;
+        const NOSCRIPT = 1 << 5;
+        const BLOCKING = 1 << 6;
+        const LOADING = 1 << 7;
+        const STALE = 1 << 8;
+        const SKIP_MONITOR = 1 << 9;
+        const SKIP_SLOWLOG = 1 << 10;
+        const FAST = 1 << 11;
+        const NO_AUTH = 1 << 12;
+        const NO_MANDATORY_KEYS = 1 << 13;
+        const NO_ASYNC_LOADING = 1 << 14;
+        const NO_MULTI = 1 << 15;
+        const ALLOW_BUSY = 1 << 16;
+    }
+
+    /// In the order in which ACL CAT lists them.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct Acl: u32 {
+        const KEYSPACE = 1;
+        const READ = 1 << 1;
+        const WRITE = 1 << 2;
+        const SET = 1 << 3;
+        const SORTEDSET = 1 << 4;
+        const LIST = 1 << 5;
+        const HASH = 1 << 6;
+        const STRING = 1 << 7;
+        const BITMAP = 1 << 8;
+        const HYPERLOGLOG = 1 << 9;
+        const GEO = 1 << 10;
+        const STREAM = 1 << 11;
+        const PUBSUB = 1 << 12;
+        const ADMIN = 1 << 13;
+        const FAST = 1 << 14;
+        const SLOW = 1 << 15;
+        const BLOCKING = 1 << 16;
+        const DANGEROUS = 1 << 17;
+        const CONNECTION = 1 << 18;
+        const TRANSACTION = 1 << 19;
+        const SCRIPTING = 1 << 20;
+    }
+}
+
+/// Short names for the flags, so that a row fits a line.
+pub(crate) mod flags {
+    use super::Flag;
+
+    pub(crate) const WRITE: Flag = Flag::WRITE;
+    pub(crate) const READONLY: Flag = Flag::READONLY;
+    pub(crate) const DENYOOM: Flag = Flag::DENYOOM;
+    pub(crate) const FAST: Flag = Flag::FAST;
+}
+
+/// A command on the data.
+pub(crate) const fn row(
+    name: &'static str,
+    arity: i16,
+    flags: &[Flag],
+    keys: &'static [KeySpec],
+    handler: DataHandler,
+) -> Command {
+    Command::new(name, arity, flags, Handler::Data(handler)).keys(keys)
+}
+
+/// A command on the client or the server.
+pub(crate) const fn server_row(
+    name: &'static str,
+    arity: i16,
+    flags: &[Flag],
+    handler: ServerHandler,
+) -> Command {
+    Command::new(name, arity, flags, Handler::Server(handler))
+}
+
+pub(crate) const fn container(name: &'static str, subcommands: &'static [Command]) -> Command {
+    Command { subcommands, ..Command::new(name, -2, &[], Handler::Container) }
+}
+
+pub(crate) const fn refused(
+    name: &'static str,
+    arity: i16,
+    flags: &[Flag],
+    advice: &'static str,
+) -> Command {
+    Command::new(name, arity, flags, Handler::Refused(advice))
+}
+
+impl Command {
+    const fn new(name: &'static str, arity: i16, mut list: &[Flag], handler: Handler) -> Self {
+        let mut flags = Flag::empty();
+        while let [flag, rest @ ..] = list {
+            (flags, list) = (flags.union(*flag), rest);
+        }
+        let (mut name_words, mut letters) = (1, name.as_bytes());
+        while let [letter, rest @ ..] = letters {
+            (name_words, letters) = (name_words + (*letter == b'|') as u8, rest);
+        }
+        let (acl, scope) = (Acl::empty(), Scope::Here);
+        Self {
+            name,
+            arity,
+            flags,
+            name_words,
+            acl,
+            keys: &[],
+            scope,
+            handler,
+            subcommands: &[],
+            usage: "",
+            summary: "",
+        }
+    }
+
+    pub(crate) const fn doc(self, usage: &'static str, summary: &'static str) -> Self {
+        Self { usage, summary, ..self }
+    }
+
+    pub(crate) const fn acl(self, acl: Acl) -> Self {
+        Self { acl: self.acl.union(acl), ..self }
+    }
+
+    pub(crate) const fn keys(self, keys: &'static [KeySpec]) -> Self {
+        Self { keys, ..self }
+    }
+
+    pub(crate) const fn scope(self, scope: Scope) -> Self {
+        Self { scope, ..self }
+    }
+
+    pub(crate) const fn subcommands(self, subcommands: &'static [Command]) -> Self {
+        Self { subcommands, ..self }
+    }
+
+    #[inline]
+    pub(crate) fn accepts(&self, arguments: usize) -> bool {
+        let needed = usize::from(self.arity.unsigned_abs());
+        arguments == needed || self.arity < 0 && arguments > needed
+    }
+
+    /// All its ACL categories, given the family it is in.
+    pub(crate) fn categories(&self, family: &Family) -> Acl {
+        let implied = [
+            (Flag::WRITE, Acl::WRITE),
+            (Flag::READONLY, Acl::READ),
+            (Flag::ADMIN, Acl::ADMIN | Acl::DANGEROUS),
+            (Flag::PUBSUB, Acl::PUBSUB),
+            (Flag::BLOCKING, Acl::BLOCKING),
+        ];
+        let speed = if self.flags.contains(Flag::FAST) { Acl::FAST } else { Acl::SLOW };
+        let inherited = if self.subcommands.is_empty() { family.acl } else { Acl::empty() };
+        let implied = implied.into_iter().filter(|(flag, _)| self.flags.contains(*flag));
+        implied.fold(self.acl | inherited | speed, |all, (_, acl)| all | acl)
+    }
+}

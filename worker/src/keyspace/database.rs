@@ -1,0 +1,56 @@
+//! One logical database: its entries, and the index of their deadlines.
+//!
+//! Invariant: the index has one mark for each entry with a deadline, and no other.
+
+use super::deadlines::Deadlines;
+use super::{Entry, UnixMs};
+use crate::store::{Debris, Place, Table};
+
+pub(super) struct Database {
+    pub(super) entries: Table<Entry>,
+    pub(super) deadlines: Deadlines,
+}
+
+impl Database {
+    pub(super) fn new(seed: u64, now: UnixMs) -> Self {
+        Self { entries: Table::new(seed), deadlines: Deadlines::new(now) }
+    }
+
+    /// Adds `entry`, or puts it in the place of the one with its key and returns that.
+    #[inline]
+    pub(super) fn put(
+        &mut self,
+        hash: u64,
+        place: Option<Place>,
+        entry: Entry,
+    ) -> (Place, Option<Entry>) {
+        let deadline = entry.deadline();
+        let (place, old) = match place {
+            Some(place) => (place, Some(self.entries.replace(place, entry))),
+            None => (self.entries.insert(hash, entry), None),
+        };
+        self.deadlines.update(hash, old.as_ref().and_then(Entry::deadline), deadline);
+        (place, old)
+    }
+
+    #[inline]
+    pub(super) fn take(&mut self, hash: u64, place: Place) -> Entry {
+        let entry = self.entries.remove(place);
+        self.deadlines.update(hash, entry.deadline(), None);
+        entry
+    }
+
+    #[inline]
+    pub(super) fn set_deadline(&mut self, hash: u64, place: Place, deadline: Option<UnixMs>) {
+        let entry = self.entries.at_mut(place);
+        let old = entry.deadline();
+        if old != deadline {
+            self.deadlines.update(hash, old, deadline);
+            entry.set_deadline(deadline);
+        }
+    }
+
+    pub(super) fn into_debris(self) -> Debris {
+        Box::new(self.deadlines.into_debris().chain(self.entries.into_items().map(drop)))
+    }
+}

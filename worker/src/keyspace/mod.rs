@@ -1,0 +1,210 @@
+//! A shard's data: its logical databases, its clock, and the ways to read them.
+//!
+//! Reads take `&self` and never show an expired key. Every change goes through a [`Door`].
+//! The clock is set from outside, never goes back, and stands still during a command.
+
+mod database;
+mod deadlines;
+mod door;
+mod entry;
+mod expiry;
+
+use std::cell::{Cell, RefCell, RefMut};
+
+use database::Database;
+pub(crate) use door::Door;
+pub(crate) use entry::{Entry, WrongType};
+use expiry::Expiry;
+
+use crate::store::{Debris, Item, Table};
+
+/// Milliseconds since 1970.
+pub(crate) type UnixMs = u64;
+
+/// How many expired keys RANDOMKEY draws before it looks through the table in order.
+const MAX_RANDOM_DRAWS: usize = 100;
+
+pub(crate) struct Keyspace {
+    databases: Vec<Database>,
+    selected: usize,
+    now: UnixMs,
+    now_seconds: u32,
+    /// Whether the running command counts as an access to its keys.
+    pub(crate) touching: bool,
+    /// The longest string that a command may build.
+    pub(crate) max_string_bytes: usize,
+    pub(crate) stats: Stats,
+    expiry: Expiry,
+    debris: Vec<Debris>,
+    rng: RefCell<fastrand::Rng>,
+}
+
+/// What has happened since the counts were last taken.
+#[derive(Default)]
+pub(crate) struct Stats {
+    pub(crate) hits: Cell<u64>,
+    pub(crate) misses: Cell<u64>,
+    pub(crate) expired: Cell<u64>,
+}
+
+pub(crate) struct DatabaseSize {
+    pub(crate) keys: usize,
+    pub(crate) expires: usize,
+}
+
+impl Keyspace {
+    /// The same `seed` gives the same order of keys, so a SCAN can go on across a restart.
+    pub(crate) fn new(databases: usize, seed: u64, now: UnixMs) -> Self {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        Self {
+            databases: (0..databases).map(|_| Database::new(rng.u64(..), now)).collect(),
+            selected: 0,
+            now,
+            now_seconds: (now / 1000) as u32,
+            touching: true,
+            max_string_bytes: i32::MAX as usize,
+            stats: Stats::default(),
+            expiry: Expiry::new(),
+            debris: Vec::new(),
+            rng: RefCell::new(fastrand::Rng::with_seed(rng.u64(..) ^ now)),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn now(&self) -> UnixMs {
+        self.now
+    }
+
+    #[inline]
+    pub(crate) fn advance(&mut self, now: UnixMs) {
+        self.now = self.now.max(now);
+        self.now_seconds = (self.now / 1000) as u32;
+    }
+
+    pub(crate) fn rng(&self) -> RefMut<'_, fastrand::Rng> {
+        self.rng.borrow_mut()
+    }
+
+    pub(crate) fn database_count(&self) -> usize {
+        self.databases.len()
+    }
+
+    pub(crate) fn selected(&self) -> usize {
+        self.selected
+    }
+
+    /// Chooses the database that the other methods work on.
+    #[inline]
+    pub(crate) fn select(&mut self, index: usize) {
+        self.selected = index;
+    }
+
+    /// Runs `work` with database `index` selected.
+    pub(crate) fn in_database<R>(&mut self, index: usize, work: impl FnOnce(&mut Self) -> R) -> R {
+        let selected = std::mem::replace(&mut self.selected, index);
+        let result = work(self);
+        self.selected = selected;
+        result
+    }
+
+    /// How many keys the selected database has, expired ones that await removal included.
+    pub(crate) fn len(&self) -> usize {
+        self.entries().len()
+    }
+
+    pub(crate) fn sizes(&self) -> impl Iterator<Item = DatabaseSize> {
+        self.databases
+            .iter()
+            .map(|db| DatabaseSize { keys: db.entries.len(), expires: db.deadlines.len() })
+    }
+
+    /// Looks a key up for a client that uses its value.
+    #[inline]
+    pub(crate) fn read(&self, key: &[u8]) -> Option<&Entry> {
+        self.inspect(key).inspect(|entry| self.touch(entry))
+    }
+
+    /// Looks a key up for a client that only asks about it, which leaves its idle time alone.
+    #[inline]
+    pub(crate) fn inspect(&self, key: &[u8]) -> Option<&Entry> {
+        let entry = self.peek(key);
+        let count = if entry.is_some() { &self.stats.hits } else { &self.stats.misses };
+        count.update(|count| count + 1);
+        entry
+    }
+
+    /// Looks a key up without a trace in the statistics or its idle time.
+    #[inline]
+    pub(crate) fn peek(&self, key: &[u8]) -> Option<&Entry> {
+        let hash = self.entries().hash(key);
+        let (_, entry) = self.entries().find(hash, key)?;
+        if entry.is_expired(self.now) {
+            self.expiry.report(self.selected, hash);
+            return None;
+        }
+        Some(entry)
+    }
+
+    #[inline]
+    pub(crate) fn string(&self, key: &[u8]) -> Result<Option<&[u8]>, WrongType> {
+        self.read(key).map(Entry::string).transpose()
+    }
+
+    /// Every key of the selected database, with its entry.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&[u8], &Entry)> {
+        self.living(self.entries().iter())
+    }
+
+    /// Up to about `count` keys from `cursor` on, and the next cursor. See [`Table::walk`].
+    pub(crate) fn walk(
+        &self,
+        cursor: u64,
+        count: usize,
+    ) -> (impl Iterator<Item = (&[u8], &Entry)>, Option<u64>) {
+        let (entries, next) = self.entries().walk(cursor, count);
+        (self.living(entries), next)
+    }
+
+    pub(crate) fn random_key(&self) -> Option<&[u8]> {
+        let draws = (0..MAX_RANDOM_DRAWS).map_while(|_| self.entries().random(&mut self.rng()));
+        self.living(draws).chain(self.iter()).map(|(key, _)| key).next()
+    }
+
+    /// The table of database `index`, for prefetching.
+    #[inline]
+    pub(crate) fn table(&self, index: usize) -> &Table<Entry> {
+        &self.databases[index].entries
+    }
+
+    /// Frees up to `pieces` of what was flushed, and says whether more is left.
+    pub(crate) fn clear_debris(&mut self, pieces: usize) -> bool {
+        if self.debris.last_mut().is_some_and(|debris| debris.take(pieces).count() < pieces) {
+            self.debris.pop();
+        }
+        !self.debris.is_empty()
+    }
+
+    #[inline]
+    fn touch(&self, entry: &Entry) {
+        if self.touching {
+            entry.touch(self.now_seconds);
+        }
+    }
+
+    fn living<'a>(
+        &self,
+        entries: impl Iterator<Item = &'a Entry>,
+    ) -> impl Iterator<Item = (&'a [u8], &'a Entry)> {
+        entries.filter(|entry| !entry.is_expired(self.now)).map(|entry| (entry.key(), entry))
+    }
+
+    #[inline]
+    fn database(&self) -> &Database {
+        &self.databases[self.selected]
+    }
+
+    #[inline]
+    fn entries(&self) -> &Table<Entry> {
+        &self.database().entries
+    }
+}

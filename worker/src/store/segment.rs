@@ -1,0 +1,170 @@
+//! One segment of a table: at most a thousand slots, sorted by tag.
+//!
+//! An item's tag is the 16 bits of its hash that follow the segment's prefix, and its home slot is
+//! proportional to that tag. Invariant: tags ascend, and an item stands at or after its home with
+//! no empty slot between. So a miss ends as early as a hit, and resizing reads no item.
+
+use std::ops::Range;
+
+use super::{Item, prefetch};
+
+/// A segment that would outgrow this splits instead.
+pub(super) const MAX_SLOTS: usize = 1024;
+const MIN_SLOTS: usize = 4;
+
+pub(super) struct Segment<T> {
+    pub(super) slots: Box<[Option<T>]>,
+    /// The hash bits that all its items share, from the top of the word.
+    pub(super) prefix: u32,
+    len: u16,
+    /// How many bits of `prefix` count.
+    pub(super) depth: u8,
+}
+
+/// The next size up, in the quarter steps that allocators round to.
+fn grown(slots: usize) -> usize {
+    slots + MIN_SLOTS.max(1 << slots.ilog2() >> 2)
+}
+
+/// The most items that so many slots take.
+fn max_len(slots: usize) -> usize {
+    slots * 7 / 8
+}
+
+/// No item has its home in the last few slots, which take the overflow of those before.
+#[inline]
+fn home(tag: u16, slots: usize) -> usize {
+    (usize::from(tag) * (slots - slots / 64 - 1)) >> 16
+}
+
+impl<T: Item> Segment<T> {
+    /// A segment with room for `len` items.
+    pub(super) fn with_room(prefix: u32, depth: u8, len: usize) -> Self {
+        let mut slots = MIN_SLOTS;
+        while max_len(slots) < len {
+            slots = grown(slots);
+        }
+        Self { slots: empty_slots(slots), prefix, len: 0, depth }
+    }
+
+    /// A segment of `items`, which come in the order of their tags.
+    pub(super) fn from_sorted(prefix: u32, depth: u8, items: Vec<T>) -> Self {
+        let mut segment = Self::with_room(prefix, depth, items.len());
+        segment.len = items.len() as u16;
+        segment.lay_out(items);
+        segment
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.len.into()
+    }
+
+    #[inline]
+    pub(super) fn tag_of(&self, hash: u64) -> u16 {
+        (hash << self.depth >> 48) as u16
+    }
+
+    /// The smallest hash with `tag`. One past the last tag gives the next segment's first hash.
+    pub(super) fn hash_at(&self, tag: u32) -> Option<u64> {
+        let hash = (u128::from(self.prefix) << 32) + (u128::from(tag) << 48 >> self.depth);
+        hash.try_into().ok()
+    }
+
+    #[inline]
+    pub(super) fn prefetch_home(&self, tag: u16) {
+        let home = self.slots.as_ptr().wrapping_add(home(tag, self.slots.len()));
+        prefetch(home);
+        prefetch(home.wrapping_add(7));
+    }
+
+    /// The first slot, from the home of `tag` on, that is empty or has at least that tag.
+    #[inline]
+    pub(super) fn seek(&self, tag: u16) -> usize {
+        let mut index = home(tag, self.slots.len());
+        while self.get(index).is_some_and(|item| item.tag() < tag) {
+            index += 1;
+        }
+        index
+    }
+
+    #[inline]
+    pub(super) fn get(&self, index: usize) -> Option<&T> {
+        self.slots.get(index)?.as_ref()
+    }
+
+    /// The slots of about `count` items from `tag` on, and the tag to go on from.
+    pub(super) fn stretch(&self, tag: u16, count: usize) -> (Range<usize>, u32) {
+        let start = self.seek(tag);
+        let (mut seen, mut last_tag) = (0, tag);
+        for (index, item) in self.slots.iter().enumerate().skip(start) {
+            let Some(item) = item else { continue };
+            if seen >= count && item.tag() != last_tag {
+                return (start..index, item.tag().into());
+            }
+            item.prefetch();
+            (seen, last_tag) = (seen + 1, item.tag());
+        }
+        (start..self.slots.len(), 1 << 16)
+    }
+
+    /// Puts `item` in order and says where, or hands it back when the segment is too full.
+    #[inline]
+    pub(super) fn insert(&mut self, item: T) -> Result<usize, T> {
+        let index = self.seek(item.tag());
+        let run = self.slots[index..].iter().position(Option::is_none);
+        let Some(run) = run.filter(|_| self.len() < max_len(self.slots.len())) else {
+            return Err(item);
+        };
+        self.slots[index..=index + run].rotate_right(1);
+        self.slots[index] = Some(item);
+        self.len += 1;
+        Ok(index)
+    }
+
+    #[inline]
+    pub(super) fn remove(&mut self, mut index: usize) -> T {
+        let item = self.slots[index].take().expect("a place names an item");
+        let slots = self.slots.len();
+        while self.get(index + 1).is_some_and(|next| home(next.tag(), slots) <= index) {
+            self.slots.swap(index, index + 1);
+            index += 1;
+        }
+        self.len -= 1;
+        if self.len() + MIN_SLOTS < slots / 2 {
+            *self = Self::from_sorted(self.prefix, self.depth, self.take_items());
+        }
+        item
+    }
+
+    pub(super) fn grow(&mut self) {
+        let slots = grown(self.slots.len());
+        let items = self.take_items();
+        self.slots = empty_slots(slots);
+        self.lay_out(items);
+    }
+
+    /// Moves the items out, in order. The segment is of no use until it is rebuilt.
+    pub(super) fn take_items(&mut self) -> Vec<T> {
+        let mut items = Vec::with_capacity(self.len());
+        items.extend(std::mem::take(&mut self.slots).into_iter().flatten());
+        items
+    }
+
+    /// Fills empty slots with sorted `items`, taking more slots if the last run would not fit.
+    fn lay_out(&mut self, items: Vec<T>) {
+        let end_in = |slots| items.iter().fold(0, |end, item| home(item.tag(), slots).max(end) + 1);
+        while end_in(self.slots.len()) > self.slots.len() {
+            self.slots = empty_slots(grown(self.slots.len()));
+        }
+        let mut end = 0;
+        for item in items {
+            let index = home(item.tag(), self.slots.len()).max(end);
+            self.slots[index] = Some(item);
+            end = index + 1;
+        }
+    }
+}
+
+fn empty_slots<T>(count: usize) -> Box<[Option<T>]> {
+    std::iter::repeat_with(|| None).take(count).collect()
+}

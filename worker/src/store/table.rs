@@ -1,0 +1,347 @@
+//! A hash table that grows and shrinks one small segment at a time (extendible hashing).
+//!
+//! ```text
+//! hash  | prefix: picks a segment | tag: 16 bits, orders it | unused |
+//!
+//! directory   00 ---> segment 0*
+//!             01 --/
+//!             10 ---> segment 10
+//!             11 ---> segment 11
+//! ```
+//!
+//! Items therefore lie in the order of their hashes, whatever the table's size. A cursor is just a
+//! hash: a walk from 0 to the end meets every item that was there throughout.
+
+use rapidhash::v3::{RapidSecrets, rapidhash_v3_nano_inline};
+
+use super::segment::{MAX_SLOTS, Segment};
+
+/// Two segments merge when they hold no more than this together.
+const MERGE_LEN: usize = MAX_SLOTS * 3 / 8;
+
+/// What a table holds: a word that leads to a key and has room for a tag.
+pub(crate) trait Item {
+    fn key(&self) -> &[u8];
+    fn tag(&self) -> u16;
+    fn set_tag(&mut self, tag: u16);
+    /// Starts loading the item into the cache.
+    fn prefetch(&self);
+}
+
+/// Where an item stands, until the table next gains or loses one.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    segment: u32,
+    index: u32,
+}
+
+pub(crate) struct Table<T> {
+    /// For each value of a hash's first `depth` bits, the segment that holds it.
+    directory: Vec<u32>,
+    depth: u8,
+    segments: Vec<Segment<T>>,
+    /// How many segments use all `depth` bits. At zero the directory can be halved.
+    deepest: usize,
+    len: usize,
+    secrets: RapidSecrets,
+}
+
+impl<T: Item> Table<T> {
+    /// Tables need different seeds: one filled in the order of another's walk would clump.
+    pub(crate) fn new(seed: u64) -> Self {
+        Self {
+            directory: vec![0],
+            depth: 0,
+            segments: vec![Segment::with_room(0, 0, 0)],
+            deepest: 1,
+            len: 0,
+            secrets: RapidSecrets::seed(seed),
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub(crate) fn hash(&self, key: &[u8]) -> u64 {
+        rapidhash_v3_nano_inline::<true, false>(key, &self.secrets)
+    }
+
+    /// Starts loading the slots where `hash` belongs.
+    #[inline]
+    pub(crate) fn prefetch_slots(&self, hash: u64) {
+        let (_, segment) = self.segment_of(hash);
+        segment.prefetch_home(segment.tag_of(hash));
+    }
+
+    /// Starts loading the item that probably has `hash`. Best some time after `prefetch_slots`.
+    #[inline]
+    pub(crate) fn prefetch_item(&self, hash: u64) {
+        let (_, segment) = self.segment_of(hash);
+        if let Some(item) = segment.get(segment.seek(segment.tag_of(hash))) {
+            item.prefetch();
+        }
+    }
+
+    #[inline]
+    pub(crate) fn find(&self, hash: u64, key: &[u8]) -> Option<(Place, &T)> {
+        let (number, segment) = self.segment_of(hash);
+        let tag = segment.tag_of(hash);
+        let mut index = segment.seek(tag);
+        loop {
+            let item = segment.get(index).filter(|item| item.tag() == tag)?;
+            if item.key() == key {
+                return Some((Place { segment: number, index: index as u32 }, item));
+            }
+            index += 1;
+        }
+    }
+
+    /// The items whose hashes may lie from `first` to `last`, which share at least 24 bits.
+    pub(crate) fn near(&self, first: u64, last: u64) -> impl Iterator<Item = (Place, &T)> {
+        let (number, segment) = self.segment_of(first);
+        let last_tag = segment.tag_of(last);
+        (segment.seek(segment.tag_of(first))..segment.slots.len())
+            .filter_map(move |index| {
+                Some((Place { segment: number, index: index as u32 }, segment.get(index)?))
+            })
+            .take_while(move |(_, item)| item.tag() <= last_tag)
+    }
+
+    #[inline]
+    pub(crate) fn at(&self, place: Place) -> &T {
+        self.segments[place.segment as usize]
+            .get(place.index as usize)
+            .expect("a place names an item")
+    }
+
+    /// The caller must leave the item's key and tag as they are.
+    #[inline]
+    pub(crate) fn at_mut(&mut self, place: Place) -> &mut T {
+        let slot = &mut self.segments[place.segment as usize].slots[place.index as usize];
+        slot.as_mut().expect("a place names an item")
+    }
+
+    /// Swaps the item at `place` for one with the same key.
+    #[inline]
+    pub(crate) fn replace(&mut self, place: Place, mut item: T) -> T {
+        let old = self.at_mut(place);
+        item.set_tag(old.tag());
+        std::mem::replace(old, item)
+    }
+
+    /// Adds an item whose key has `hash` and is not in the table.
+    #[inline]
+    pub(crate) fn insert(&mut self, hash: u64, mut item: T) -> Place {
+        self.len += 1;
+        loop {
+            let (number, _) = self.segment_of(hash);
+            let segment = &mut self.segments[number as usize];
+            item.set_tag(segment.tag_of(hash));
+            item = match segment.insert(item) {
+                Ok(index) => return Place { segment: number, index: index as u32 },
+                Err(item) => item,
+            };
+            if segment.slots.len() < MAX_SLOTS { segment.grow() } else { self.split(number) }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn remove(&mut self, place: Place) -> T {
+        let segment = &mut self.segments[place.segment as usize];
+        let item = segment.remove(place.index as usize);
+        self.len -= 1;
+        if segment.len() <= MERGE_LEN / 2 {
+            let hash = u64::from(segment.prefix) << 32;
+            while self.merge(hash) {}
+        }
+        item
+    }
+
+    /// Up to about `count` items from the hash `cursor` on, and the cursor that follows them, if
+    /// any does. An item can come twice in a walk only if the table shrank meanwhile.
+    pub(crate) fn walk(
+        &self,
+        cursor: u64,
+        count: usize,
+    ) -> (impl Iterator<Item = &T>, Option<u64>) {
+        let (_, segment) = self.segment_of(cursor);
+        let (slots, next_tag) = segment.stretch(segment.tag_of(cursor), count);
+        (segment.slots[slots].iter().flatten(), segment.hash_at(next_tag))
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
+        self.segments.iter().flat_map(|segment| {
+            segment.slots.iter().flatten().for_each(T::prefetch);
+            segment.slots.iter().flatten()
+        })
+    }
+
+    /// Takes the table apart, freeing each segment as its last item is taken.
+    pub(crate) fn into_items(self) -> impl Iterator<Item = T> {
+        self.segments.into_iter().flat_map(|segment| {
+            segment.slots.iter().flatten().for_each(T::prefetch);
+            segment.slots.into_iter().flatten()
+        })
+    }
+
+    pub(crate) fn random(&self, rng: &mut fastrand::Rng) -> Option<&T> {
+        let draw = || {
+            let (_, segment) = self.segment_of(rng.u64(..));
+            segment.get(rng.usize(..segment.slots.len()))
+        };
+        (self.len > 0).then(|| std::iter::repeat_with(draw).flatten().next())?
+    }
+
+    #[inline]
+    fn segment_of(&self, hash: u64) -> (u32, &Segment<T>) {
+        let number = self.directory[(hash >> 32 >> (32 - self.depth)) as usize];
+        (number, &self.segments[number as usize])
+    }
+
+    /// Points the directory at segment `number` for every hash that has its prefix.
+    fn enter(&mut self, number: u32) {
+        let segment = &self.segments[number as usize];
+        let first = (u64::from(segment.prefix) >> (32 - self.depth)) as usize;
+        self.directory[first..][..1 << (self.depth - segment.depth)].fill(number);
+    }
+
+    #[cold]
+    fn split(&mut self, number: u32) {
+        let segment = &mut self.segments[number as usize];
+        let (prefix, depth, mut low) = (segment.prefix, segment.depth + 1, segment.take_items());
+        low.iter().for_each(T::prefetch);
+        let mut high = low.split_off(low.partition_point(|item| item.tag() < 1 << 15));
+        for half in [&mut low, &mut high] {
+            // Tags move one bit down the hash, and only the key knows that bit.
+            half.iter_mut()
+                .for_each(|item| item.set_tag((self.hash(item.key()) << depth >> 48) as u16));
+            half.sort_by_key(T::tag);
+        }
+        if depth > self.depth {
+            self.directory = self.directory.iter().flat_map(|&number| [number; 2]).collect();
+            (self.depth, self.deepest) = (depth, 0);
+        }
+        self.deepest += if depth == self.depth { 2 } else { 0 };
+        self.segments[number as usize] = Segment::from_sorted(prefix, depth, low);
+        self.segments.push(Segment::from_sorted(prefix | 1 << (32 - depth), depth, high));
+        self.enter(self.segments.len() as u32 - 1);
+    }
+
+    /// Merges the segment of `hash` with its twin if both are small, and says whether it did.
+    fn merge(&mut self, hash: u64) -> bool {
+        let depth = self.segment_of(hash).1.depth;
+        if depth == 0 {
+            return false;
+        }
+        let bit = 1 << (64 - depth);
+        let ((kept, low), (freed, high)) =
+            (self.segment_of(hash & !bit), self.segment_of(hash | bit));
+        if low.depth != high.depth || low.len() + high.len() > MERGE_LEN {
+            return false;
+        }
+        let prefix = low.prefix;
+        let mut items = Vec::with_capacity(low.len() + high.len());
+        for (number, top_bit) in [(kept, 0), (freed, 1 << 15)] {
+            let mut half = self.segments[number as usize].take_items();
+            half.iter_mut().for_each(|item| item.set_tag(top_bit | item.tag() >> 1));
+            items.append(&mut half);
+        }
+        self.segments[kept as usize] = Segment::from_sorted(prefix, depth - 1, items);
+        self.enter(kept);
+        self.segments.swap_remove(freed as usize);
+        if (freed as usize) < self.segments.len() {
+            self.enter(freed);
+        }
+        self.deepest -= if depth == self.depth { 2 } else { 0 };
+        if self.deepest == 0 {
+            self.halve_directory();
+        }
+        true
+    }
+
+    fn halve_directory(&mut self) {
+        self.directory = self.directory.iter().copied().step_by(2).collect();
+        self.depth -= 1;
+        self.deepest = self.segments.iter().filter(|segment| segment.depth == self.depth).count();
+        self.segments.shrink_to_fit();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+    use std::ops::Range;
+
+    use super::*;
+    use crate::store::Cell;
+
+    fn contains(table: &Table<Cell<0>>, number: u32) -> Option<Place> {
+        let key = number.to_le_bytes();
+        table.find(table.hash(&key), &key).map(|(place, _)| place)
+    }
+
+    fn insert(table: &mut Table<Cell<0>>, numbers: Range<u32>) {
+        for key in numbers.map(u32::to_le_bytes) {
+            let place = table.insert(table.hash(&key), Cell::new([], &key, &[]));
+            assert_eq!(table.at(place).key(), key);
+        }
+    }
+
+    fn remove(table: &mut Table<Cell<0>>, numbers: Range<u32>) {
+        for number in numbers {
+            let place = contains(table, number).unwrap();
+            assert_eq!(table.remove(place).key(), number.to_le_bytes());
+        }
+    }
+
+    fn slots(table: &Table<Cell<0>>) -> usize {
+        table.segments.iter().map(|segment| segment.slots.len()).sum()
+    }
+
+    #[test]
+    fn it_stays_dense_while_growing_and_shrinks_back_to_nothing() {
+        let mut table = Table::new(1);
+        for end in (5_000..=50_000).step_by(5_000) {
+            insert(&mut table, end - 5_000..end);
+            assert!(slots(&table) * 70 < table.len() * 100);
+        }
+        assert!((0..60_000).all(|number| contains(&table, number).is_some() == (number < 50_000)));
+        remove(&mut table, 1_000..50_000);
+        assert!(slots(&table) < table.len() * 3);
+        assert_eq!(table.iter().count(), 1_000);
+        remove(&mut table, 0..1_000);
+        assert_eq!((table.directory.len(), table.segments.len()), (1, 1));
+        assert!(table.random(&mut fastrand::Rng::with_seed(1)).is_none());
+    }
+
+    #[test]
+    fn a_walk_meets_every_lasting_item_while_the_table_grows_and_shrinks() {
+        let mut table = Table::new(2);
+        insert(&mut table, 0..2_000);
+        let (mut seen, mut cursor, mut grown) = (HashSet::new(), Some(0), false);
+        while let Some(from) = cursor {
+            let (items, next) = table.walk(from, 300);
+            seen.extend(items.map(|item| item.key().to_vec()));
+            cursor = next;
+            if grown {
+                remove(&mut table, 2_000..9_000)
+            } else {
+                insert(&mut table, 2_000..9_000)
+            }
+            grown = !grown;
+        }
+        assert!((0..2_000u32).all(|number| seen.contains(&number.to_le_bytes()[..])));
+    }
+
+    #[test]
+    fn an_item_is_found_from_the_first_bits_of_its_hash() {
+        let mut table = Table::new(3);
+        insert(&mut table, 0..5_000);
+        for key in (0..5_000).map(u32::to_le_bytes) {
+            let (hash, unknown) = (table.hash(&key), u64::MAX >> 24);
+            assert!(table.near(hash & !unknown, hash | unknown).any(|(_, item)| item.key() == key));
+        }
+    }
+}
