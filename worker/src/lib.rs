@@ -1,5 +1,6 @@
 //! One shard of a Ruvio server.
 
 mod commands;
+mod glob;
 mod keyspace;
 mod store;

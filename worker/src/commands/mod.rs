@@ -4,6 +4,7 @@ mod args;
 mod context;
 mod dispatch;
 mod error;
+mod help;
 mod key_spec;
 mod row;
 mod strings;
