@@ -1,0 +1,202 @@
+//! Plays one sequence on both servers, from empty, and compares replies and final contents.
+
+use std::time::Instant;
+use std::{fmt, io};
+
+use clap::ValueEnum;
+use ruvio_tests::{Client, Peer, Ruvio, Value, split_words};
+
+use crate::families;
+use crate::generator::Step;
+use crate::judge::Replies;
+use crate::layout::Layout;
+
+/// Ruvio's default `max_value_bytes`.
+const PEER_ARGUMENTS: &[&str] = &["--proto-max-bulk-len", "16mb"];
+/// A scan of a handful of keys that takes more pages than this will never end.
+const MAX_SCAN_PAGES: usize = 10_000;
+const MAX_SHOWN_CHARS: usize = 2000;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Subject {
+    Ruvio,
+    Redis,
+    Valkey,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Protocol {
+    Resp2,
+    Resp3,
+}
+
+enum Server {
+    Ruvio(Ruvio),
+    Peer(Peer),
+}
+
+/// Redis and the server that is compared with it.
+pub(crate) struct Arena {
+    redis: Peer,
+    subject: Server,
+    layout: Layout,
+}
+
+impl Arena {
+    pub(crate) fn start(subject: Subject, layout: Layout) -> Self {
+        let redis = Peer::redis(PEER_ARGUMENTS);
+        let version = redis.client().info("redis_version");
+        assert!(version.starts_with("8.8."), "set REDIS_SERVER to Redis 8.8, not {version}");
+        let subject = match subject {
+            Subject::Ruvio => Server::Ruvio(layout.start()),
+            Subject::Redis => Server::Peer(Peer::redis(PEER_ARGUMENTS)),
+            Subject::Valkey => Server::Peer(Peer::valkey(PEER_ARGUMENTS)),
+        };
+        Self { redis, subject, layout }
+    }
+
+    /// A connection to Redis and one to the subject's first port.
+    pub(crate) fn connect(&self, protocol: Protocol) -> (Client, Client) {
+        let subject = match &self.subject {
+            Server::Ruvio(ruvio) => ruvio.client(),
+            Server::Peer(peer) => peer.client(),
+        };
+        match protocol {
+            Protocol::Resp2 => (self.redis.client(), subject),
+            Protocol::Resp3 => (self.redis.client().resp3(), subject.resp3()),
+        }
+    }
+
+    /// Connections to the subject's other ports, for the keys that the first does not list.
+    fn connect_to_others(&self) -> Vec<Client> {
+        let Server::Ruvio(ruvio) = &self.subject else { return Vec::new() };
+        (1..self.layout.ports()).map(|shard| ruvio.client_of(shard)).collect()
+    }
+
+    pub(crate) fn play(&self, steps: &[Step], protocol: Protocol) -> Result<(), Difference> {
+        let (redis, subject) = self.connect(protocol);
+        let others = self.connect_to_others();
+        let mut play = Play { redis, subject, others, started: Instant::now() };
+        for client in [&mut play.redis, &mut play.subject].into_iter().chain(&mut play.others) {
+            assert_eq!(client.run("FLUSHALL"), Value::ok());
+        }
+        let is_scan = |step: &Step| families::cursor_position(step).is_some();
+        let mut played = 0;
+        for batch in
+            steps.chunk_by(|last, next| !(last.ends_batch || is_scan(last) || is_scan(next)))
+        {
+            played += batch.len();
+            play.compare(batch).map_err(|difference| Difference { played, ..difference })?;
+        }
+        (0..self.layout.databases())
+            .try_for_each(|database| play.compare_contents(database))
+            .map_err(|difference| Difference { played, ..difference })
+    }
+}
+
+struct Play {
+    redis: Client,
+    subject: Client,
+    others: Vec<Client>,
+    started: Instant,
+}
+
+impl Play {
+    fn compare(&mut self, batch: &[Step]) -> Result<(), Difference> {
+        let expected = exchange(&mut self.redis, batch).expect("Redis answers");
+        let actual = exchange(&mut self.subject, batch).map_err(|error| {
+            let subject = Value::Error(format!("no reply to this batch: {error}"));
+            let difference = Difference::new(&batch[0], &expected[0], &subject);
+            Difference { command: "a lost connection".to_owned(), ..difference }
+        })?;
+        let mut rounds = batch.iter().zip(expected.iter().zip(&actual));
+        rounds.try_for_each(|(step, (redis, subject))| self.judge(step, redis, subject))
+    }
+
+    fn judge(&self, step: &Step, redis: &Value, subject: &Value) -> Result<(), Difference> {
+        let replies = Replies { redis, subject, elapsed: self.started.elapsed() };
+        let may_vary = !redis.is_error() && !subject.is_error();
+        if redis == subject
+            || may_vary && families::judge(step).is_some_and(|judge| judge(&replies))
+        {
+            return Ok(());
+        }
+        Err(Difference::new(step, redis, subject))
+    }
+
+    fn compare_contents(&mut self, database: usize) -> Result<(), Difference> {
+        self.compare(&[step_on("SELECT <key>", database.to_string().as_bytes())])?;
+        let listing = step_on("KEYS <key>", b"*");
+        let keys = self.redis.call(&listing.words);
+        let ports = [&mut self.subject].into_iter().chain(&mut self.others);
+        let listed = ports.flat_map(|port| port.call(&listing.words).items().to_vec()).collect();
+        self.judge(&listing, &keys, &Value::Array(listed))?;
+
+        for key in keys.items().iter().map(Value::bytes) {
+            let kind = self.redis.call(&[b"TYPE", key]);
+            let lines =
+                ["TYPE <key>", "PEXPIRETIME <key>"].iter().chain(families::dump(kind.text()));
+            self.compare(&lines.map(|line| step_on(line, key)).collect::<Vec<_>>())?;
+        }
+        Ok(())
+    }
+}
+
+fn step_on(line: &str, key: &[u8]) -> Step {
+    let fill = |word: Vec<u8>| if word == b"<key>" { key.to_vec() } else { word };
+    Step { words: split_words(line).into_iter().map(fill).collect(), ends_batch: false }
+}
+
+fn exchange(client: &mut Client, batch: &[Step]) -> io::Result<Vec<Value>> {
+    match families::cursor_position(&batch[0]) {
+        Some(position) => Ok(vec![scan(client, batch[0].words.clone(), position)?]),
+        None => {
+            client.try_pipeline(&batch.iter().map(|step| step.words.clone()).collect::<Vec<_>>())
+        }
+    }
+}
+
+/// Cursors and pages are each server's own, so follow them to the end and return all elements.
+fn scan(client: &mut Client, mut words: Vec<Vec<u8>>, position: usize) -> io::Result<Value> {
+    let mut elements = Vec::new();
+    for _ in 0..MAX_SCAN_PAGES {
+        let reply = client.try_call(&words)?;
+        let Value::Array(parts) = &reply else { return Ok(reply) };
+        let [Value::Bulk(cursor), Value::Array(page)] = &parts[..] else { return Ok(reply) };
+        elements.extend_from_slice(page);
+        if cursor == b"0" {
+            return Ok(Value::Array(elements));
+        }
+        words[position].clone_from(cursor);
+    }
+    Ok(Value::Error(format!("the scan had not ended after {MAX_SCAN_PAGES} pages")))
+}
+
+/// The first point at which the servers disagreed.
+pub(crate) struct Difference {
+    /// The name of the command, which tells one difference from another.
+    pub(crate) command: String,
+    /// How many steps had been sent by then.
+    pub(crate) played: usize,
+    report: String,
+}
+
+impl Difference {
+    fn new(step: &Step, redis: &Value, subject: &Value) -> Self {
+        let mut shown = [redis, subject].map(Value::to_string);
+        if shown[0] == shown[1] {
+            shown = [redis, subject].map(|reply| format!("{reply:?}"));
+        }
+        let [redis, subject] = shown.map(|text| text.replace('\n', "\n         "));
+        let report = format!(
+            "at:      {step}\nRedis:   {redis:.MAX_SHOWN_CHARS$}\nsubject: {subject:.MAX_SHOWN_CHARS$}"
+        );
+        Self { command: step.name(), played: 0, report }
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.report)
+    }
+}
