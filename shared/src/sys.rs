@@ -5,12 +5,14 @@ use std::fs::File;
 use std::io::{self, IoSliceMut};
 use std::net::TcpListener;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::time::Duration;
 
 use nix::sched::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use nix::sys::prctl;
 use nix::sys::signal::Signal;
 use nix::sys::socket::{Backlog, ControlMessageOwned, MsgFlags, listen, recvmsg};
 use nix::unistd::Pid;
+use procfs::process::Process;
 
 /// The running program, even after an upgrade has replaced its file.
 pub const OWN_EXECUTABLE: &str = "/proc/self/exe";
@@ -19,6 +21,24 @@ pub const OWN_EXECUTABLE: &str = "/proc/self/exe";
 pub const SEGMENT_DIRECTORY: &str = "/dev/shm";
 
 const THIS_THREAD: Pid = Pid::from_raw(0);
+
+/// What a process has used, as the kernel counts it.
+pub struct Usage {
+    pub resident_bytes: u64,
+    pub user_time: Duration,
+    pub system_time: Duration,
+}
+
+/// Asks the kernel about process `pid`, which need not be running at this moment.
+pub fn usage(pid: u32) -> procfs::ProcResult<Usage> {
+    let stat = Process::new(pid.cast_signed())?.stat()?;
+    let time = |ticks: u64| Duration::from_millis(ticks * 1000 / procfs::ticks_per_second());
+    Ok(Usage {
+        resident_bytes: stat.rss * procfs::page_size(),
+        user_time: time(stat.utime),
+        system_time: time(stat.stime),
+    })
+}
 
 /// Keeps the calling thread on `core`. Threads that it starts afterwards inherit that.
 pub fn pin_thread(core: usize) -> io::Result<()> {

@@ -5,6 +5,7 @@
 
 mod row;
 mod segment;
+mod statistics;
 
 use std::io;
 

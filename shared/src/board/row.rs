@@ -26,7 +26,8 @@ macro_rules! metrics {
         }
 
         impl $name {
-            const COUNT: usize = [$(Self::$variant),+].len();
+            pub(super) const ALL: &[Self] = &[$(Self::$variant),+];
+            const COUNT: usize = Self::ALL.len();
         }
 
         impl Metric for $name {
@@ -53,6 +54,8 @@ metrics! {
         KeyspaceMisses,
         /// Client ids handed out, so that a restarted worker repeats none.
         ClientIds,
+        /// How often this shard was sent CONFIG RESETSTAT.
+        ResetRequests,
     }
 }
 
@@ -62,6 +65,10 @@ metrics! {
         Clients,
         UsedMemory,
         OpsPerSecond,
+        /// The most CPU time that one turn of the loop has taken.
+        LongestTurnCpuMicros,
+        /// The server's total of `ResetRequests` when the longest turn was last cleared.
+        ResetsFollowed,
     }
 }
 
@@ -152,6 +159,8 @@ pub struct Row {
     beats: AtomicU64,
     counters: [AtomicU64; Counter::COUNT],
     gauges: [AtomicU64; Gauge::COUNT],
+    /// The server's totals when this shard was last sent CONFIG RESETSTAT.
+    baselines: [AtomicU64; Counter::COUNT],
     databases: [Database; MAX_DATABASES],
 }
 
@@ -160,6 +169,10 @@ impl Row {
     #[inline]
     pub fn get(&self, metric: impl Metric) -> u64 {
         metric.word(self).load(Relaxed)
+    }
+
+    pub(super) fn baseline(&self, counter: Counter) -> u64 {
+        self.baselines[counter as usize].load(Relaxed)
     }
 
     pub fn database(&self, db: usize) -> &Database {
@@ -202,6 +215,10 @@ impl Row {
     #[inline]
     pub fn set(&self, gauge: Gauge, level: u64) {
         gauge.word(self).store(level, Relaxed);
+    }
+
+    pub(super) fn set_baseline(&self, counter: Counter, total: u64) {
+        self.baselines[counter as usize].store(total, Relaxed);
     }
 
     /// Shows that the loop turns. Due about every 100 ms.

@@ -14,6 +14,16 @@ pub enum Protocol {
     Resp3,
 }
 
+impl Protocol {
+    /// The number that HELLO knows it by.
+    pub fn version(self) -> u8 {
+        match self {
+            Self::Resp2 => 2,
+            Self::Resp3 => 3,
+        }
+    }
+}
+
 /// Reads a decimal integer as Redis does: no `+`, spaces, leading zeros or `-0`.
 #[inline]
 pub fn parse_integer(text: &[u8]) -> Option<i64> {

@@ -133,6 +133,12 @@ impl<'a> Reply<'a> {
         self.header(kind, len);
     }
 
+    /// The name of a map's entry, to be followed by its value: `reply.field("id").integer(7)`.
+    pub fn field(&mut self, name: impl AsRef<[u8]>) -> &mut Self {
+        self.bulk(name);
+        self
+    }
+
     /// An aggregate whose length is known only afterwards: `items` writes them and returns what
     /// `header` (such as `Reply::array`) is to be given.
     pub fn counted(

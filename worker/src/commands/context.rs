@@ -3,7 +3,7 @@
 use ruvio_shared::board::{Board, Row};
 use ruvio_shared::control::Start;
 use ruvio_shared::resp::Protocol;
-use ruvio_shared::settings::Settings;
+use ruvio_shared::settings::{PortMode, Settings};
 
 use crate::keyspace::{Keyspace, UnixMs};
 
@@ -31,6 +31,16 @@ impl Shard {
         &self.start.settings
     }
 
+    /// Whether clients see the shards, as the nodes of a Redis Cluster.
+    pub(super) fn is_cluster(&self) -> bool {
+        self.settings().shards > 1 && self.settings().port_mode == PortMode::PerShard
+    }
+
+    /// What HELLO and INFO call this kind of server.
+    pub(super) fn mode(&self) -> &'static str {
+        if self.is_cluster() { "cluster" } else { "standalone" }
+    }
+
     /// This shard's row of the board.
     #[inline]
     pub(crate) fn row(&self) -> &Row {
@@ -41,6 +51,7 @@ impl Shard {
     pub(crate) fn publish(&self) {
         use ruvio_shared::board::Counter;
         let (row, stats) = (self.row(), &self.keyspace.stats);
+        self.board.follow_resets(self.start.shard);
         row.add(Counter::KeyspaceHits, stats.hits.take());
         row.add(Counter::KeyspaceMisses, stats.misses.take());
         row.add(Counter::ExpiredKeys, stats.expired.take());
@@ -58,6 +69,11 @@ pub(crate) struct Client {
     pub(crate) protocol: Protocol,
     pub(crate) database: usize,
     pub(crate) no_touch: bool,
+    pub(crate) no_evict: bool,
+    /// What CLIENT SETNAME and SETINFO gave, or empty.
+    pub(crate) name: Box<str>,
+    pub(crate) library_name: Box<str>,
+    pub(crate) library_version: Box<str>,
     /// The connection closes once its replies are sent.
     pub(crate) closing: bool,
     pub(crate) connected_at: UnixMs,

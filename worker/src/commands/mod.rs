@@ -1,12 +1,16 @@
 //! The commands: a module a family, each with its rows and their handlers.
 
 mod args;
+mod client;
+mod connection;
 mod context;
 mod dispatch;
 mod error;
 mod help;
+mod info;
 mod key_spec;
 mod row;
+mod server;
 mod strings;
 pub(crate) mod table;
 #[cfg(test)]
@@ -21,7 +25,8 @@ pub(crate) use row::{Command, Family, Flag, Handler, Merge, Scope};
 /// What a handler returns. Its reply has been written if this is `Ok`.
 type Outcome = Result<(), CommandError>;
 
-static FAMILIES: &[&Family] = &[&strings::FAMILY];
+static FAMILIES: &[&Family] =
+    &[&strings::FAMILY, &connection::FAMILY, &client::FAMILY, &server::FAMILY];
 
 /// What every family needs to declare and handle its commands.
 mod prelude {

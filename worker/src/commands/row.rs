@@ -133,6 +133,10 @@ pub(crate) mod flags {
     pub(crate) const WRITE: Flag = Flag::WRITE;
     pub(crate) const READONLY: Flag = Flag::READONLY;
     pub(crate) const DENYOOM: Flag = Flag::DENYOOM;
+    pub(crate) const ADMIN: Flag = Flag::ADMIN;
+    pub(crate) const NOSCRIPT: Flag = Flag::NOSCRIPT;
+    pub(crate) const LOADING: Flag = Flag::LOADING;
+    pub(crate) const STALE: Flag = Flag::STALE;
     pub(crate) const FAST: Flag = Flag::FAST;
 }
 

@@ -20,7 +20,7 @@ pub(crate) fn transcript(text: &str) {
 
 pub(crate) struct Player {
     pub(crate) shard: Shard,
-    client: Client,
+    pub(crate) client: Client,
 }
 
 impl Player {
@@ -70,6 +70,9 @@ impl Player {
         match table::resolve(&arguments) {
             Ok(command) => self.shard.execute(&mut self.client, command, &arguments, &mut out),
             Err(error) => self.shard.refuse(&self.client, &error, &mut out),
+        }
+        if out.is_empty() {
+            return "(no reply)".into();
         }
         let mut unread = &out[..];
         let rendered = render(&mut unread);

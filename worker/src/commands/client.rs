@@ -1,0 +1,169 @@
+//! CLIENT: what a connection says and asks about itself.
+
+use super::Flag;
+use super::prelude::*;
+
+const USUAL: &[Flag] = &[NOSCRIPT, LOADING, STALE];
+const FOR_ADMINS: &[Flag] = &[ADMIN, NOSCRIPT, LOADING, STALE];
+
+#[rustfmt::skip]
+pub(super) static FAMILY: Family = Family { group: "connection", acl: Acl::CONNECTION, commands: &[
+    container("client", &[
+        server_row("client|getname",  2, USUAL,      getname).doc("", "Gives this connection's name."),
+        server_row("client|id",       2, USUAL,      id).doc("", "Gives this connection's id, which no other has on any shard."),
+        server_row("client|info",     2, USUAL,      info).doc("", "Describes this connection in one line."),
+        server_row("client|no-evict", 3, FOR_ADMINS, no_evict).doc("<ON|OFF>", "Says whether this connection is spared when memory runs short."),
+        server_row("client|no-touch", 3, USUAL,      no_touch).doc("<ON|OFF>", "Says whether this connection's commands leave idle times alone."),
+        server_row("client|setinfo",  4, USUAL,      setinfo).doc("<LIB-NAME name|LIB-VER version>", "Records which library this connection uses."),
+        server_row("client|setname",  3, USUAL,      setname).doc("name", "Names this connection; an empty name removes it."),
+        server_row("client|help",     2, &[LOADING, STALE], help).doc("", "Lists the subcommands."),
+    ]).doc("", "Groups the commands about connections."),
+]};
+
+fn help(_: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
+    super::help::help("client", reply);
+    Ok(())
+}
+
+fn id(context: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
+    reply.integer(context.client.id.cast_signed());
+    Ok(())
+}
+
+fn getname(context: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
+    reply.bulk_or_null(Some(&*context.client.name).filter(|name| !name.is_empty()));
+    Ok(())
+}
+
+fn setname(context: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
+    context.client.name = client_name(args.bytes()?)?;
+    reply.ok();
+    Ok(())
+}
+
+fn setinfo(Context { client, .. }: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
+    let attribute = args.keyword().ok_or(CommandError::SYNTAX)?;
+    let field = match attribute.upper() {
+        b"LIB-NAME" => &mut client.library_name,
+        b"LIB-VER" => &mut client.library_version,
+        _ => return Err(CommandError::quoting("ERR Unrecognized option '", attribute.text, "'")),
+    };
+    *field = label(attribute.text, args.bytes()?)?;
+    reply.ok();
+    Ok(())
+}
+
+pub(super) fn client_name(text: &[u8]) -> Result<Box<str>, CommandError> {
+    label(b"Client names", text)
+}
+
+/// Accepts only what can stand as one word in the line of CLIENT INFO.
+fn label(what: &[u8], text: &[u8]) -> Result<Box<str>, CommandError> {
+    if !text.iter().all(u8::is_ascii_graphic) {
+        let rule = " cannot contain spaces, newlines or special characters.";
+        return Err(CommandError::quoting("ERR ", what, rule));
+    }
+    Ok(String::from_utf8_lossy(text).into())
+}
+
+fn no_evict(context: &mut Context, args: Args, reply: &mut Reply) -> Outcome {
+    switch(&mut context.client.no_evict, args, reply)
+}
+
+fn no_touch(context: &mut Context, args: Args, reply: &mut Reply) -> Outcome {
+    switch(&mut context.client.no_touch, args, reply)
+}
+
+fn switch(mode: &mut bool, mut args: Args, reply: &mut Reply) -> Outcome {
+    *mode = match args.keyword().ok_or(CommandError::SYNTAX)?.upper() {
+        b"ON" => true,
+        b"OFF" => false,
+        _ => return Err(CommandError::SYNTAX),
+    };
+    reply.ok();
+    Ok(())
+}
+
+fn info(Context { shard, client }: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
+    let addresses = client.addresses.map(|(peer, local)| (peer.to_string(), local.to_string()));
+    let (peer, local) = addresses.unwrap_or_default();
+    let age = shard.keyspace.now().saturating_sub(client.connected_at) / 1000;
+    let flags = match (client.no_evict, client.no_touch) {
+        (false, false) => "N",
+        (true, false) => "e",
+        (false, true) => "T",
+        (true, true) => "eT",
+    };
+    reply.verbatim(format!(
+        "id={} addr={peer} laddr={local} name={} age={age} idle=0 flags={flags} db={} \
+         sub=0 psub=0 ssub=0 multi=-1 watch=0 cmd=client|info user=default redir=-1 resp={} \
+         lib-name={} lib-ver={}\n",
+        client.id,
+        client.name,
+        client.database,
+        client.protocol.version(),
+        client.library_name,
+        client.library_version,
+    ));
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use ruvio_shared::settings::Settings;
+
+    use crate::commands::transcript::{Player, transcript};
+
+    #[test]
+    fn labels_are_single_words() {
+        transcript(
+            r#"
+            > CLIENT SETNAME worker-1
+            OK
+            > CLIENT SETNAME "two\nlines"
+            (error) ERR Client names cannot contain spaces, newlines or special characters.
+            > CLIENT GETNAME
+            "worker-1"
+            > CLIENT SETNAME ""
+            OK
+            > CLIENT GETNAME
+            (nil)
+            > CLIENT SETINFO lib-name "a b"
+            (error) ERR lib-name cannot contain spaces, newlines or special characters.
+            > CLIENT SETINFO colour red
+            (error) ERR Unrecognized option 'colour'
+            > CLIENT NO-EVICT maybe
+            (error) ERR syntax error
+        "#,
+        );
+    }
+
+    #[test]
+    fn info_shows_the_connection_and_reset_keeps_its_identity() {
+        let mut player = Player::new(Settings::default());
+        player.client.id = 7;
+        player.client.connected_at = player.shard.keyspace.now();
+        player.client.addresses = Some((([127, 0, 0, 1], 5).into(), ([127, 0, 0, 1], 6).into()));
+        player.play(
+            r#"
+            > CLIENT SETNAME app
+            OK
+            > CLIENT SETINFO LIB-VER 1.2
+            OK
+            > CLIENT NO-EVICT on
+            OK
+            > CLIENT NO-TOUCH on
+            OK
+            @advance 2500ms
+            > CLIENT INFO
+            "id=7 addr=127.0.0.1:5 laddr=127.0.0.1:6 name=app age=2 idle=0 flags=eT db=0 sub=0 psub=0 ssub=0 multi=-1 watch=0 cmd=client|info user=default redir=-1 resp=2 lib-name= lib-ver=1.2\n"
+            > RESET
+            RESET
+            > CLIENT ID
+            (integer) 7
+        "#,
+        );
+        let line = player.call("CLIENT INFO");
+        assert!(line.contains("name= age=2 idle=0 flags=N") && line.contains("lib-ver=1.2"));
+    }
+}

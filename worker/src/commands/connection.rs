@@ -1,0 +1,227 @@
+//! Commands that open, set up and end a connection.
+
+use ruvio_shared::resp::{Protocol, parse_integer};
+
+use super::client::client_name;
+use super::prelude::*;
+use super::{Client, Flag};
+
+/// The Redis version that Ruvio reports. Libraries choose their commands by it.
+pub(super) const REDIS_VERSION: &str = "7.4.0";
+
+/// The flags of a command that works before a client has signed in, whatever the server is doing.
+const ALWAYS: &[Flag] = &[NOSCRIPT, LOADING, STALE, FAST, Flag::NO_AUTH, Flag::ALLOW_BUSY];
+
+#[rustfmt::skip]
+pub(super) static FAMILY: Family = Family { group: "connection", acl: Acl::CONNECTION, commands: &[
+    server_row("auth",  -2, ALWAYS,                  auth).doc("[username] password", "Signs the connection in as a user."),
+    server_row("echo",   2, &[LOADING, STALE, FAST], echo).doc("message", "Sends the message back."),
+    server_row("hello", -1, ALWAYS,                  hello).doc("[protover [AUTH username password] [SETNAME name]]", "Picks the protocol version and describes the server."),
+    server_row("ping",  -1, &[FAST],                 ping).doc("[message]", "Answers PONG, or the message if there is one."),
+    server_row("quit",  -1, ALWAYS,                  quit).doc("", "Ends the connection once its replies are sent."),
+    server_row("reset",  1, ALWAYS,                  reset).doc("", "Puts the connection back as it was when it opened."),
+    server_row("select", 2, &[LOADING, STALE, FAST], select).doc("index", "Moves the connection to another logical database."),
+]};
+
+fn ping(_: &mut Context, args: Args, reply: &mut Reply) -> Outcome {
+    match args.rest() {
+        [] => reply.raw(b"+PONG\r\n"),
+        [message] => reply.bulk(message),
+        _ => return Err(CommandError::wrong_arity("ping")),
+    }
+    Ok(())
+}
+
+fn echo(_: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
+    reply.bulk(args.bytes()?);
+    Ok(())
+}
+
+fn auth(_: &mut Context, args: Args, reply: &mut Reply) -> Outcome {
+    const NO_PASSWORD: CommandError = CommandError::new(
+        "ERR AUTH <password> called without any password configured for the default user. \
+         Are you sure your configuration is correct?",
+    );
+    match args.rest() {
+        [_password] => return Err(NO_PASSWORD),
+        [user, _password] => authenticate(user)?,
+        _ => return Err(CommandError::SYNTAX),
+    }
+    reply.ok();
+    Ok(())
+}
+
+/// The only user is `default`, which has no password and so accepts any.
+fn authenticate(user: &[u8]) -> Outcome {
+    const WRONG_PASSWORD: CommandError =
+        CommandError::new("WRONGPASS invalid username-password pair or user is disabled.");
+    if user == b"default" { Ok(()) } else { Err(WRONG_PASSWORD) }
+}
+
+fn hello(Context { shard, client }: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
+    let protocol = args.optional().map_or(Ok(client.protocol), protocol_version)?;
+    let (mut user, mut name) = (None, None);
+    while let Some(option) = args.keyword() {
+        match (option.upper(), args.rest()) {
+            (b"AUTH", [username, _password, rest @ ..]) => {
+                (user, args) = (Some(*username), Args::new(rest));
+            }
+            (b"SETNAME", [_, ..]) => name = Some(client_name(args.bytes()?)?),
+            _ => {
+                let before = "ERR Syntax error in HELLO option '";
+                return Err(CommandError::quoting(before, option.text, "'"));
+            }
+        }
+    }
+    user.map_or(Ok(()), authenticate)?;
+    if let Some(name) = name {
+        client.name = name;
+    }
+    client.protocol = protocol;
+    reply.set_protocol(protocol);
+
+    reply.map(7);
+    reply.field("server").bulk("redis");
+    reply.field("version").bulk(REDIS_VERSION);
+    reply.field("proto").integer(protocol.version());
+    reply.field("id").integer(client.id.cast_signed());
+    reply.field("mode").bulk(shard.mode());
+    reply.field("role").bulk("master");
+    reply.field("modules").array(0);
+    Ok(())
+}
+
+fn protocol_version(text: &[u8]) -> Result<Protocol, CommandError> {
+    match parse_integer(text) {
+        Some(2) => Ok(Protocol::Resp2),
+        Some(3) => Ok(Protocol::Resp3),
+        Some(_) => Err(CommandError::new("NOPROTO unsupported protocol version")),
+        None => Err(CommandError::new("ERR Protocol version is not an integer or out of range")),
+    }
+}
+
+fn select(Context { shard, client }: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
+    const NOT_32_BITS: CommandError = CommandError::new(
+        "ERR value is out of range, value must between -2147483648 and 2147483647",
+    );
+    let index = i32::try_from(args.integer()?).map_err(|_| NOT_32_BITS)?;
+    if index != 0 && shard.settings().shards > 1 {
+        return Err(CommandError::new("ERR SELECT is not allowed in cluster mode"));
+    }
+    let index = usize::try_from(index).ok().filter(|&db| db < shard.keyspace.database_count());
+    client.database = index.ok_or(CommandError::new("ERR DB index is out of range"))?;
+    reply.ok();
+    Ok(())
+}
+
+fn reset(Context { client, .. }: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
+    let Client { id, connected_at, addresses, library_name, library_version, .. } =
+        std::mem::take(*client);
+    **client =
+        Client { id, connected_at, addresses, library_name, library_version, ..Client::default() };
+    reply.status("RESET");
+    Ok(())
+}
+
+fn quit(context: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
+    context.client.closing = true;
+    reply.ok();
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use ruvio_shared::settings::Settings;
+
+    use crate::commands::transcript::{Player, transcript};
+
+    #[test]
+    fn ping_and_echo_answer() {
+        transcript(
+            r#"
+            > PING
+            PONG
+            > PING hi
+            "hi"
+            > PING a b
+            (error) ERR wrong number of arguments for 'ping' command
+            > ECHO "a b"
+            "a b"
+        "#,
+        );
+    }
+
+    #[test]
+    fn hello_changes_nothing_unless_all_of_it_is_valid() {
+        transcript(
+            r#"
+            > HELLO x
+            (error) ERR Protocol version is not an integer or out of range
+            > HELLO 4
+            (error) NOPROTO unsupported protocol version
+            > HELLO 3 AUTH default
+            (error) ERR Syntax error in HELLO option 'AUTH'
+            > HELLO 3 SETNAME app AUTH stranger secret
+            (error) WRONGPASS invalid username-password pair or user is disabled.
+            > CLIENT GETNAME
+            (nil)
+            > HELLO
+            ["server", "redis", "version", "7.4.0", "proto", (integer) 2, "id", (integer) 0, "mode", "standalone", "role", "master", "modules", []]
+            > HELLO 3 auth default anything setname app
+            {"server": "redis", "version": "7.4.0", "proto": (integer) 3, "id": (integer) 0, "mode": "standalone", "role": "master", "modules": []}
+            > CLIENT GETNAME
+            "app"
+        "#,
+        );
+    }
+
+    #[test]
+    fn auth_knows_only_the_default_user() {
+        transcript(
+            "
+            > AUTH secret
+            (error) ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?
+            > AUTH default secret
+            OK
+            > AUTH stranger secret
+            (error) WRONGPASS invalid username-password pair or user is disabled.
+            > AUTH a b c
+            (error) ERR syntax error
+        ",
+        );
+    }
+
+    #[test]
+    fn select_lasts_until_reset() {
+        transcript(
+            r#"
+            > SET where zero
+            OK
+            > SELECT 16
+            (error) ERR DB index is out of range
+            > SELECT 15
+            OK
+            > GET where
+            (nil)
+            > RESET
+            RESET
+            > GET where
+            "zero"
+        "#,
+        );
+    }
+
+    #[test]
+    fn several_shards_have_only_database_zero() {
+        let mut player = Player::new(Settings { shards: 2, ..Settings::default() });
+        assert_eq!(player.call("SELECT 0"), "OK");
+        assert_eq!(player.call("SELECT 1"), "(error) ERR SELECT is not allowed in cluster mode");
+    }
+
+    #[test]
+    fn quit_closes_after_its_reply() {
+        let mut player = Player::new(Settings::default());
+        assert_eq!(player.call("QUIT"), "OK");
+        assert!(player.client.closing);
+    }
+}

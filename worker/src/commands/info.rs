@@ -1,0 +1,261 @@
+//! INFO: one view of the whole server, whichever shard is asked.
+//!
+//! Invariant: other shards' figures come from the board, so no worker is ever waited for.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use ruvio_shared::board::{Counter, Database, Gauge, Row, ShardState};
+use ruvio_shared::sys::{self, Usage};
+
+use super::Shard;
+use super::connection::REDIS_VERSION;
+use super::prelude::*;
+
+type Section = fn(&Shard, &mut Report);
+
+const SECTIONS: &[(&str, Section)] = &[
+    ("Server", server),
+    ("Clients", clients),
+    ("Memory", memory),
+    ("Persistence", persistence),
+    ("Stats", stats),
+    ("Replication", replication),
+    ("CPU", cpu),
+    ("Cluster", cluster),
+    ("Shards", shards),
+    ("Keyspace", keyspace),
+];
+
+/// Lines of `name:value`.
+#[derive(Default)]
+pub(super) struct Report {
+    pub(super) text: String,
+}
+
+impl Report {
+    pub(super) fn field(&mut self, name: impl Display, value: impl Display) {
+        self.text += &format!("{name}:{value}\r\n");
+    }
+
+    fn heading(&mut self, title: &str) {
+        let gap = if self.text.is_empty() { "" } else { "\r\n" };
+        self.text += &format!("{gap}# {title}\r\n");
+    }
+
+    fn size(&mut self, name: &str, bytes: u64) {
+        self.field(name, bytes);
+        self.field(format_args!("{name}_human"), human_size(bytes));
+    }
+}
+
+pub(super) fn info(Context { shard, .. }: &mut Context, args: Args, reply: &mut Reply) -> Outcome {
+    let asked = |name: &str| args.rest().iter().any(|it| it.eq_ignore_ascii_case(name.as_bytes()));
+    let all = args.is_empty() || ["default", "all", "everything"].into_iter().any(asked);
+    shard.publish();
+    let mut report = Report::default();
+    for (title, section) in SECTIONS.iter().filter(|(title, _)| all || asked(title)) {
+        report.heading(title);
+        section(shard, &mut report);
+    }
+    reply.verbatim(report.text);
+    Ok(())
+}
+
+fn server(shard: &Shard, report: &mut Report) {
+    let (start, now) = (&shard.start, shard.keyspace.now());
+    let uptime_seconds = now.saturating_sub(start.started_at_ms) / 1000;
+    report.field("redis_version", REDIS_VERSION);
+    report.field("ruvio_version", env!("CARGO_PKG_VERSION"));
+    report.field("ruvio_backend", "evented");
+    report.field("redis_mode", shard.mode());
+    report.field("os", format_args!("{} {}", std::env::consts::OS, std::env::consts::ARCH));
+    report.field("arch_bits", usize::BITS);
+    report.field("process_id", start.supervisor_pid);
+    report.field("run_id", &start.run_id);
+    report.field("tcp_port", start.settings.port_of(start.shard));
+    report.field("server_time_usec", now * 1000);
+    report.field("uptime_in_seconds", uptime_seconds);
+    report.field("uptime_in_days", uptime_seconds / (24 * 60 * 60));
+}
+
+fn clients(shard: &Shard, report: &mut Report) {
+    report.field("connected_clients", shard.board.total(Gauge::Clients));
+}
+
+fn memory(shard: &Shard, report: &mut Report) {
+    let used = shard.board.total(Gauge::UsedMemory);
+    let resident = processes(shard).map(|usage| usage.resident_bytes).sum();
+    report.size("used_memory", used);
+    report.size("used_memory_rss", resident);
+    // BullMQ reads the policy here. Both are what CONFIG GET says.
+    for (name, value) in shard.settings().config_entries() {
+        if matches!(name, "maxmemory" | "maxmemory-policy") {
+            report.field(name.replace('-', "_"), value);
+        }
+    }
+    let ratio = resident as f64 / used.max(1) as f64;
+    report.field("mem_fragmentation_ratio", format_args!("{ratio:.2}"));
+}
+
+fn persistence(shard: &Shard, report: &mut Report) {
+    // The supervisor may not have heard yet that this shard is ready, but it is answering.
+    let mut others = (0..).zip(shard.board.rows()).filter(|(id, _)| *id != shard.start.shard);
+    let loading = others.any(|(_, row): (u16, _)| row.state() == ShardState::Starting);
+    report.field("loading", u8::from(loading));
+}
+
+fn stats(shard: &Shard, report: &mut Report) {
+    let board = &shard.board;
+    for (name, counter) in [
+        ("total_connections_received", Counter::ConnectionsReceived),
+        ("total_commands_processed", Counter::Commands),
+        ("total_net_input_bytes", Counter::NetInputBytes),
+        ("total_net_output_bytes", Counter::NetOutputBytes),
+        ("rejected_connections", Counter::ConnectionsRejected),
+        ("expired_keys", Counter::ExpiredKeys),
+        ("keyspace_hits", Counter::KeyspaceHits),
+        ("keyspace_misses", Counter::KeyspaceMisses),
+        ("total_error_replies", Counter::ErrorReplies),
+        ("forwarded_commands", Counter::ForwardedCommands),
+    ] {
+        report.field(name, board.since_reset(counter));
+    }
+    report.field("instantaneous_ops_per_sec", board.total(Gauge::OpsPerSecond));
+    report.field("longest_turn_cpu_us", board.longest_turn_cpu_micros());
+}
+
+fn replication(_: &Shard, report: &mut Report) {
+    report.field("role", "master");
+    report.field("connected_slaves", 0);
+}
+
+fn cpu(shard: &Shard, report: &mut Report) {
+    let (mut system, mut user) = (Duration::ZERO, Duration::ZERO);
+    for usage in processes(shard) {
+        system += usage.system_time;
+        user += usage.user_time;
+    }
+    report.field("used_cpu_sys", format_args!("{:.6}", system.as_secs_f64()));
+    report.field("used_cpu_user", format_args!("{:.6}", user.as_secs_f64()));
+}
+
+fn cluster(shard: &Shard, report: &mut Report) {
+    report.field("cluster_enabled", u8::from(shard.is_cluster()));
+}
+
+fn shards(shard: &Shard, report: &mut Report) {
+    let settings = shard.settings();
+    for (id, row) in (0..).zip(shard.board.rows()) {
+        let (pid, port, state) = (row.pid(), settings.port_of(id), row.state());
+        let restarts = row.restarts();
+        let keys: u64 = (0..settings.protocol.databases).map(|db| row.database(db).keys()).sum();
+        let exit = row.last_exit().map(|exit| format!(",last_exit={exit}")).unwrap_or_default();
+        report.field(
+            format_args!("shard{id}"),
+            format_args!(
+                "pid={pid},port={port},state={state},restarts={restarts},keys={keys}{exit}"
+            ),
+        );
+    }
+}
+
+fn keyspace(shard: &Shard, report: &mut Report) {
+    for db in 0..shard.keyspace.database_count() {
+        let total = |figure: fn(&Database) -> u64| -> u64 {
+            shard.board.rows().iter().map(|row| figure(row.database(db))).sum()
+        };
+        let (keys, expires) = (total(Database::keys), total(Database::expires));
+        if keys > 0 {
+            report.field(format_args!("db{db}"), format_args!("keys={keys},expires={expires}"));
+        }
+    }
+}
+
+/// What the supervisor and each worker use. A worker that has just died uses nothing.
+fn processes(shard: &Shard) -> impl Iterator<Item = Usage> {
+    let workers = shard.board.rows().iter().map(Row::pid).filter(|&pid| pid != 0);
+    workers.chain([shard.start.supervisor_pid]).filter_map(|pid| sys::usage(pid).ok())
+}
+
+/// In Redis's notation, such as `512B` or `1.50M`.
+fn human_size(bytes: u64) -> String {
+    match bytes.max(1).ilog(1024) {
+        0 => format!("{bytes}B"),
+        power => {
+            let unit = char::from(b"BKMGTPE"[power as usize]);
+            format!("{:.2}{unit}", bytes as f64 / 1024u64.pow(power) as f64)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ruvio_shared::board::Exit;
+    use ruvio_shared::settings::Settings;
+
+    use super::*;
+    use crate::commands::transcript::Player;
+
+    fn two_shards() -> Player {
+        Player::new(Settings { shards: 2, ..Settings::default() })
+    }
+
+    #[track_caller]
+    fn field(player: &mut Player, name: &str) -> String {
+        let info = player.call("INFO");
+        let found = info.split(r"\r\n").find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+        found.expect("INFO has the field").to_owned()
+    }
+
+    #[test]
+    fn sections_come_in_one_order_and_cover_all_shards() {
+        let mut player = two_shards();
+        let other = player.shard.board.row(1);
+        other.record_exit(Exit::Signal(9));
+        other.record_start(42);
+        other.set_state(ShardState::Ready);
+        other.database(0).set(10, 4);
+        player.play(
+            r##"
+            > SET key value
+            OK
+            > INFO keyspace CLUSTER keyspace
+            "# Cluster\r\ncluster_enabled:1\r\n\r\n# Keyspace\r\ndb0:keys=11,expires=4\r\n"
+            > INFO shards
+            "# Shards\r\nshard0:pid=0,port=6379,state=starting,restarts=0,keys=1\r\nshard1:pid=42,port=6380,state=ready,restarts=1,keys=10,last_exit=signal-9\r\n"
+            > INFO nothing
+            ""
+        "##,
+        );
+        assert_eq!(player.call("INFO everything").matches("# ").count(), SECTIONS.len());
+        assert_eq!(field(&mut player, "loading"), "0");
+    }
+
+    #[test]
+    fn memory_is_that_of_all_processes() {
+        let mut player = two_shards();
+        player.shard.start.supervisor_pid = std::process::id();
+        player.shard.board.row(1).set(Gauge::UsedMemory, 1 << 40);
+        assert_eq!(field(&mut player, "used_memory_human"), "1.00T");
+        assert_ne!(field(&mut player, "used_memory_rss"), "0");
+        assert_eq!(field(&mut player, "maxmemory_policy"), "noeviction");
+        assert_eq!([0, 1023, 1536].map(human_size), ["0B", "1023B", "1.50K"]);
+    }
+
+    #[test]
+    fn resetstat_covers_all_shards_at_once() {
+        let mut player = two_shards();
+        player.shard.board.row(1).add(Counter::KeyspaceMisses, 5);
+        player.shard.board.row(1).set(Gauge::LongestTurnCpuMicros, 900);
+        player.call("GET missing");
+        assert_eq!(field(&mut player, "keyspace_misses"), "6");
+        assert_eq!(field(&mut player, "longest_turn_cpu_us"), "900");
+
+        player.call("GET missing");
+        assert_eq!(player.call("CONFIG RESETSTAT"), "OK");
+        player.shard.board.row(1).add(Counter::KeyspaceMisses, 2);
+        assert_eq!(field(&mut player, "keyspace_misses"), "2");
+        assert_eq!(field(&mut player, "longest_turn_cpu_us"), "0");
+    }
+}
