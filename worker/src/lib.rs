@@ -3,4 +3,5 @@
 mod commands;
 mod glob;
 mod keyspace;
+mod long_double;
 mod store;

@@ -68,6 +68,21 @@ impl<'a> Reply<'a> {
         }
     }
 
+    pub fn integer_or_null(&mut self, number: Option<impl Into<i64>>) {
+        match number {
+            Some(number) => self.integer(number),
+            None => self.null(),
+        }
+    }
+
+    /// A floating-point number that is already printed.
+    pub fn double_text(&mut self, text: &[u8]) {
+        if self.protocol == Protocol::Resp2 {
+            return self.bulk(text);
+        }
+        [b",", text, b"\r\n"].into_iter().for_each(|part| self.raw(part));
+    }
+
     /// An integer reply that is a length or a count.
     #[inline]
     pub fn count(&mut self, count: usize) {

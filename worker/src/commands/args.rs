@@ -3,6 +3,7 @@
 use ruvio_shared::resp::parse_integer;
 
 use super::CommandError;
+use crate::long_double::{self, LongDouble};
 
 /// The arguments that a handler has not read yet. Dispatch has checked the arity.
 #[derive(Clone, Copy)]
@@ -55,6 +56,15 @@ impl<'a> Args<'a> {
         found
     }
 
+    /// All that is left, two at a time. An odd one out is an arity error of `command`.
+    #[inline]
+    pub(crate) fn pairs(self, command: &str) -> Result<&'a [[&'a [u8]; 2]], CommandError> {
+        match self.0.as_chunks() {
+            (pairs, []) => Ok(pairs),
+            _ => Err(CommandError::wrong_arity(command)),
+        }
+    }
+
     /// Anything left is a syntax error.
     #[inline]
     pub(crate) fn finish(self) -> Result<(), CommandError> {
@@ -65,6 +75,10 @@ impl<'a> Args<'a> {
 #[inline]
 pub(crate) fn integer(text: &[u8]) -> Result<i64, CommandError> {
     parse_integer(text).ok_or(CommandError::NOT_INTEGER)
+}
+
+pub(crate) fn long_double(text: &[u8]) -> Result<LongDouble, CommandError> {
+    long_double::parse(text).ok_or(CommandError::NOT_FLOAT)
 }
 
 /// An argument that should name an option: `match word.upper() { b"NX" => ... }`.

@@ -14,6 +14,10 @@ pub(crate) struct CommandError(Cow<'static, [u8]>);
 impl CommandError {
     pub(crate) const SYNTAX: Self = Self::new("ERR syntax error");
     pub(crate) const NOT_INTEGER: Self = Self::new("ERR value is not an integer or out of range");
+    pub(crate) const NOT_FLOAT: Self = Self::new("ERR value is not a valid float");
+    pub(crate) const NOT_FINITE: Self = Self::new("ERR increment would produce NaN or Infinity");
+    pub(crate) const OVERFLOW: Self = Self::new("ERR increment or decrement would overflow");
+    pub(crate) const NO_SUCH_KEY: Self = Self::new("ERR no such key");
     pub(crate) const WRONG_TYPE: Self =
         Self::new("WRONGTYPE Operation against a key holding the wrong kind of value");
 

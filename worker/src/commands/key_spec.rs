@@ -43,6 +43,20 @@ pub(crate) mod uses {
     pub(crate) const UPDATES: KeyUse = KeyUse::RW.union(KeyUse::ACCESS).union(KeyUse::UPDATE);
     /// Replaces the value unseen.
     pub(crate) const OVERWRITES: KeyUse = KeyUse::OW.union(KeyUse::UPDATE);
+    /// Stores a value only where there was none.
+    pub(crate) const CREATES: KeyUse = KeyUse::OW.union(KeyUse::INSERT);
+    /// Tells about the value without revealing it.
+    pub(crate) const INSPECTS: KeyUse = KeyUse::RO;
+    /// Changes the value unseen.
+    pub(crate) const EDITS: KeyUse = KeyUse::RW.union(KeyUse::UPDATE);
+    /// Only adds to the value.
+    pub(crate) const EXTENDS: KeyUse = KeyUse::RW.union(KeyUse::INSERT);
+    /// Removes some or all of the value, depending on what it holds.
+    pub(crate) const TRIMS: KeyUse = KeyUse::RW.union(KeyUse::DELETE);
+    /// Removes some or all of the value and reveals it.
+    pub(crate) const TAKES: KeyUse = TRIMS.union(KeyUse::ACCESS);
+    /// Removes the key unseen.
+    pub(crate) const REMOVES: KeyUse = KeyUse::RM.union(KeyUse::DELETE);
 }
 
 pub(crate) const fn key(at: usize, usage: KeyUse) -> KeySpec {

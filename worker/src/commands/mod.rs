@@ -4,12 +4,17 @@ mod args;
 mod client;
 mod connection;
 mod context;
+mod databases;
 mod dispatch;
 mod error;
+mod expire;
 mod help;
 mod info;
 mod key_spec;
+mod keys;
+mod lifetime;
 mod row;
+mod scan;
 mod server;
 mod strings;
 pub(crate) mod table;
@@ -21,12 +26,21 @@ pub(crate) use context::{Client, Context, Shard};
 pub(crate) use error::CommandError;
 pub(crate) use key_spec::{KeyPosition, KeySpec};
 pub(crate) use row::{Command, Family, Flag, Handler, Merge, Scope};
+pub(crate) use scan::shard_of_cursor;
 
 /// What a handler returns. Its reply has been written if this is `Ok`.
 type Outcome = Result<(), CommandError>;
 
-static FAMILIES: &[&Family] =
-    &[&strings::FAMILY, &connection::FAMILY, &client::FAMILY, &server::FAMILY];
+static FAMILIES: &[&Family] = &[
+    &strings::FAMILY,
+    &keys::FAMILY,
+    &expire::FAMILY,
+    &scan::FAMILY,
+    &databases::FAMILY,
+    &connection::FAMILY,
+    &client::FAMILY,
+    &server::FAMILY,
+];
 
 /// What every family needs to declare and handle its commands.
 mod prelude {

@@ -73,6 +73,13 @@ impl Door<'_> {
         self.entry().map(Entry::string).transpose()
     }
 
+    /// The string, for a client that is shown it. This counts as a hit or a miss.
+    #[inline]
+    pub(crate) fn read_string(&self) -> Result<Option<&[u8]>, WrongType> {
+        self.keyspace.stats.count_lookup(self.place.is_some());
+        self.string()
+    }
+
     #[inline]
     pub(crate) fn deadline(&self) -> Option<UnixMs> {
         self.entry()?.deadline()

@@ -47,6 +47,14 @@ pub(crate) struct Stats {
     pub(crate) expired: Cell<u64>,
 }
 
+impl Stats {
+    #[inline]
+    fn count_lookup(&self, found: bool) {
+        let count = if found { &self.hits } else { &self.misses };
+        count.update(|count| count + 1);
+    }
+}
+
 pub(crate) struct DatabaseSize {
     pub(crate) keys: usize,
     pub(crate) expires: usize,
@@ -128,8 +136,7 @@ impl Keyspace {
     #[inline]
     pub(crate) fn inspect(&self, key: &[u8]) -> Option<&Entry> {
         let entry = self.peek(key);
-        let count = if entry.is_some() { &self.stats.hits } else { &self.stats.misses };
-        count.update(|count| count + 1);
+        self.stats.count_lookup(entry.is_some());
         entry
     }
 
