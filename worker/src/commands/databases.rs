@@ -77,3 +77,56 @@ fn swapdb(context: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
     reply.ok();
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use ruvio_shared::settings::Settings;
+
+    use crate::commands::transcript::{Player, transcript};
+
+    #[test]
+    fn databases_are_swapped_and_flushed() {
+        transcript(
+            r#"
+            > SET a 1
+            OK
+            > SWAPDB 0 16
+            (error) ERR DB index is out of range
+            > SWAPDB 16 x
+            (error) ERR invalid second DB index
+            > SWAPDB 0 1
+            OK
+            > DBSIZE
+            (integer) 0
+            > FLUSHDB async
+            OK
+            > SWAPDB 1 0
+            OK
+            > DBSIZE
+            (integer) 1
+            > FLUSHALL SYNC ASYNC
+            (error) ERR syntax error
+            > SWAPDB 0 1
+            OK
+            > FLUSHALL
+            OK
+            > SWAPDB 0 1
+            OK
+            > DBSIZE
+            (integer) 0
+        "#,
+        );
+    }
+
+    #[test]
+    fn a_sharded_server_has_no_other_database() {
+        Player::new(Settings { shards: 2, ..Settings::default() }).play(
+            r#"
+            > SWAPDB 0 0
+            (error) ERR SWAPDB is not allowed in cluster mode
+            > MOVE a 1
+            (error) ERR MOVE is not allowed in cluster mode
+        "#,
+        );
+    }
+}

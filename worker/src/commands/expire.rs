@@ -117,3 +117,65 @@ fn report(db: &Keyspace, mut args: Args, reply: &mut Reply, form: TimeForm) -> O
     }));
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::commands::transcript::transcript;
+
+    #[test]
+    fn conditions_compare_with_the_present_deadline() {
+        transcript(
+            r#"
+            > EXPIRE a 100
+            (integer) 0
+            > SET a 1
+            OK
+            > EXPIRE a 100 GT
+            (integer) 0
+            > EXPIRE a 100 LT
+            (integer) 1
+            > EXPIRE a 200 NX
+            (integer) 0
+            > EXPIRE a 200 XX GT
+            (integer) 1
+            > TTL a
+            (integer) 200
+            > EXPIRE a x NX XX
+            (error) ERR NX and XX, GT or LT options at the same time are not compatible
+            > EXPIRE a 9223372036854775807
+            (error) ERR invalid expire time in 'expire' command
+            > PERSIST a
+            (integer) 1
+            > PERSIST a
+            (integer) 0
+            > EXPIRE a -1
+            (integer) 1
+            > TTL a
+            (integer) -2
+        "#,
+        );
+    }
+
+    #[test]
+    fn times_are_reported_to_the_nearest_unit() {
+        transcript(
+            r#"
+            > SET a 1
+            OK
+            > PEXPIREAT a 4000000000500
+            (integer) 1
+            > EXPIRETIME a
+            (integer) 4000000001
+            > PEXPIRETIME a
+            (integer) 4000000000500
+            > PEXPIRE a 2000
+            (integer) 1
+            @advance 501ms
+            > PTTL a
+            (integer) 1499
+            > TTL a
+            (integer) 1
+        "#,
+        );
+    }
+}

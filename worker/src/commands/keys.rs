@@ -156,3 +156,73 @@ fn object_help(_: &mut Keyspace, _: Args, reply: &mut Reply) -> Outcome {
     help("object", reply);
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::commands::transcript::transcript;
+
+    #[test]
+    fn a_deadline_travels_with_its_key() {
+        transcript(
+            r#"
+            > RENAME a b
+            (error) ERR no such key
+            > SET a 1 EX 100
+            OK
+            > RENAME a a
+            OK
+            > RENAME a b
+            OK
+            > COPY b b
+            (error) ERR source and destination objects are the same
+            > COPY b c
+            (integer) 1
+            > COPY b c
+            (integer) 0
+            > RENAMENX b c
+            (integer) 0
+            > TTL c
+            (integer) 100
+            > COPY b c DB 1
+            (integer) 1
+            > MOVE c 1
+            (integer) 0
+            > MOVE b 1
+            (integer) 1
+            > MOVE c 16
+            (error) ERR DB index is out of range
+            > EXISTS a b c c
+            (integer) 2
+            > TYPE c
+            string
+            > DEL b c c
+            (integer) 1
+        "#,
+        );
+    }
+
+    #[test]
+    fn object_describes_a_key() {
+        transcript(
+            r#"
+            > MSET n 12 s text
+            OK
+            > OBJECT ENCODING n
+            "int"
+            > OBJECT ENCODING s
+            "embstr"
+            > OBJECT REFCOUNT s
+            (integer) 1
+            > OBJECT FREQ missing
+            (nil)
+            @advance 3000ms
+            > OBJECT IDLETIME s
+            (integer) 3
+            > TOUCH s missing
+            (integer) 1
+            > OBJECT IDLETIME s
+            (integer) 0
+        "#,
+        );
+    }
+}

@@ -152,3 +152,57 @@ fn randomkey(db: &mut Keyspace, _: Args, reply: &mut Reply) -> Outcome {
     reply.bulk_or_null(db.random_key());
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use ruvio_shared::settings::Settings;
+
+    use super::*;
+    use crate::commands::transcript::{Player, transcript};
+
+    #[test]
+    fn keys_are_found_by_pattern_and_type() {
+        transcript(
+            r#"
+            > RANDOMKEY
+            (nil)
+            > SET apple 1
+            OK
+            > RANDOMKEY
+            "apple"
+            > SET pear 2
+            OK
+            > KEYS a*
+            ["apple"]
+            > SCAN 0 MATCH p* COUNT 2 TYPE STRING
+            ["0", ["pear"]]
+            > SCAN 0 TYPE list
+            ["0", []]
+            > SCAN -1
+            (error) ERR invalid cursor
+            > SCAN 0 COUNT 0
+            (error) ERR syntax error
+        "#,
+        );
+    }
+
+    #[test]
+    fn a_scan_gives_each_key_once_and_then_leads_to_the_next_shard() {
+        let settings = Settings { shards: 2, port_mode: PortMode::Single, ..Settings::default() };
+        let mut player = Player::new(settings);
+        for number in 0..3000 {
+            player.call(&format!("SET {number} value"));
+        }
+        let (mut cursor, mut found) = ("0".to_owned(), Vec::new());
+        while shard_of_cursor(cursor.as_bytes(), 2) == Some(0) {
+            let reply = player.call(&format!("SCAN {cursor} COUNT 7"));
+            let mut strings = reply.split('"').skip(1).step_by(2);
+            cursor = strings.next().unwrap().to_owned();
+            found.extend(strings.map(|key| key.parse::<u32>().unwrap()));
+        }
+        found.sort_unstable();
+        assert_eq!(found, Vec::from_iter(0..3000));
+        assert_eq!(cursor, (1u64 << HASH_BITS).to_string());
+        assert_eq!(shard_of_cursor(cursor.as_bytes(), 1), None);
+    }
+}

@@ -70,3 +70,34 @@ pub(super) fn delex(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Out
     reply.integer(allowed && door.remove());
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::commands::transcript::transcript;
+
+    #[test]
+    fn a_value_or_its_digest_guards_a_change() {
+        transcript(
+            r#"
+            > SET a abc
+            OK
+            > DIGEST a
+            "78af5f94892f3950"
+            > DELEX a IFEQ
+            (error) ERR wrong number of arguments for 'delex' command
+            > DELEX a IF abc
+            (error) ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE
+            > DELEX a IFDEQ 78
+            (error) ERR must be exactly 16 hexadecimal characters
+            > DELEX a IFNE abc
+            (integer) 0
+            > SET a d IFDEQ 78AF5F94892F3950
+            OK
+            > DELEX a IFDNE 78af5f94892f3950
+            (integer) 1
+            > DIGEST a
+            (nil)
+        "#,
+        );
+    }
+}

@@ -45,3 +45,50 @@ pub(super) fn incrbyfloat(db: &mut Keyspace, mut args: Args, reply: &mut Reply) 
     reply.bulk(text);
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::commands::transcript::transcript;
+
+    #[test]
+    fn counters_keep_their_deadline_and_refuse_overflow() {
+        transcript(
+            r#"
+            > SET n 41 EX 100
+            OK
+            > INCR n
+            (integer) 42
+            > DECRBY n 40
+            (integer) 2
+            > INCRBY n 9223372036854775807
+            (error) ERR increment or decrement would overflow
+            > DECRBY n -9223372036854775808
+            (error) ERR decrement would overflow
+            > DECR n
+            (integer) 1
+            > TTL n
+            (integer) 100
+        "#,
+        );
+    }
+
+    #[test]
+    fn floats_have_extended_precision() {
+        transcript(
+            r#"
+            > INCRBYFLOAT f 0.1
+            "0.1"
+            > INCRBYFLOAT f 0.2
+            "0.3"
+            > INCRBYFLOAT f 1e3
+            "1000.29999999999999999"
+            > INCRBYFLOAT f inf
+            (error) ERR increment would produce NaN or Infinity
+            > INCRBYFLOAT f nan
+            (error) ERR value is not a valid float
+            > INCR f
+            (error) ERR value is not an integer or out of range
+        "#,
+        );
+    }
+}

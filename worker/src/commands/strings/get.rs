@@ -42,3 +42,58 @@ pub(super) fn getex(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Out
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::commands::transcript::transcript;
+
+    #[test]
+    fn reads_give_what_was_stored() {
+        transcript(
+            r#"
+            > SET a hello
+            OK
+            > MGET a missing a
+            ["hello", (nil), "hello"]
+            > STRLEN a
+            (integer) 5
+            > GETDEL a
+            "hello"
+            > GET a
+            (nil)
+            > STRLEN a
+            (integer) 0
+        "#,
+        );
+    }
+
+    #[test]
+    fn getex_changes_the_deadline_only_when_told_to() {
+        transcript(
+            r#"
+            > GETEX a EX 0
+            (nil)
+            > SET a 1
+            OK
+            > GETEX a EX 0
+            (error) ERR invalid expire time in 'getex' command
+            > GETEX a KEEPTTL
+            (error) ERR syntax error
+            > GETEX a EX 100
+            "1"
+            > GETEX a
+            "1"
+            > TTL a
+            (integer) 100
+            > GETEX a PERSIST
+            "1"
+            > TTL a
+            (integer) -1
+            > GETEX a PXAT 1
+            "1"
+            > EXISTS a
+            (integer) 0
+        "#,
+        );
+    }
+}

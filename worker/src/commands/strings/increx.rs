@@ -198,3 +198,52 @@ fn advance<N: Number>(
     step.write(reply);
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::commands::transcript::transcript;
+
+    #[test]
+    fn bounds_reject_or_saturate() {
+        transcript(
+            r#"
+            > INCREX n UBOUND 0 EX 100
+            [(integer) 0, (integer) 0]
+            > EXISTS n
+            (integer) 0
+            > INCREX n BYINT 5 UBOUND 3 SATURATE
+            [(integer) 3, (integer) 3]
+            > INCREX n BYINT 9223372036854775807
+            [(integer) 3, (integer) 0]
+            > INCREX n LBOUND 2 UBOUND 1
+            (error) ERR LBOUND can't be greater than UBOUND
+            > INCREX n BYFLOAT -9 LBOUND 0.5 SATURATE
+            ["0.5", "-2.5"]
+            > INCREX n
+            (error) ERR value is not an integer or out of range
+        "#,
+        );
+    }
+
+    #[test]
+    fn enx_keeps_the_first_deadline() {
+        transcript(
+            r#"
+            > INCREX n ENX
+            (error) ERR ENX flag requires an expiration
+            > INCREX n ENX PERSIST
+            (error) ERR syntax error
+            > INCREX n EX 100 ENX
+            [(integer) 1, (integer) 1]
+            > INCREX n EX 200 ENX
+            [(integer) 2, (integer) 1]
+            > TTL n
+            (integer) 100
+            > INCREX n PERSIST
+            [(integer) 3, (integer) 1]
+            > TTL n
+            (integer) -1
+        "#,
+        );
+    }
+}

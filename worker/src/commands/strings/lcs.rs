@@ -136,3 +136,44 @@ impl Table {
         self.words[row * self.row_words + bit / WORD_BITS] & 1 << (bit % WORD_BITS) == 0
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::commands::transcript::transcript;
+
+    #[test]
+    fn it_gives_the_subsequence_its_length_or_its_runs() {
+        transcript(
+            r#"
+            > MSET a ohmytext b mynewtext
+            OK
+            > LCS a b
+            "mytext"
+            > LCS a missing LEN
+            (integer) 0
+            > LCS a b IDX MINMATCHLEN 4 WITHMATCHLEN
+            ["matches", [[[(integer) 4, (integer) 7], [(integer) 5, (integer) 8], (integer) 4]], "len", (integer) 6]
+            > LCS a b LEN IDX
+            (error) ERR If you want both the length and indexes, please just use IDX.
+        "#,
+        );
+    }
+
+    #[test]
+    fn long_strings_are_compared_up_to_a_limit() {
+        transcript(
+            r#"
+            > SETRANGE a 200 x
+            (integer) 201
+            > SETRANGE b 150 x
+            (integer) 151
+            > LCS a b LEN
+            (integer) 151
+            > SETRANGE a 20000 x
+            (integer) 20001
+            > LCS a a
+            (error) ERR Insufficient memory, transient memory for LCS exceeds 32 MiB; compare shorter strings
+        "#,
+        );
+    }
+}

@@ -47,3 +47,36 @@ pub(super) fn getrange(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> 
     reply.bulk(string.get(range).filter(|_| !backwards).unwrap_or_default());
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::commands::transcript::transcript;
+
+    #[test]
+    fn ranges_are_padded_clamped_and_bounded() {
+        transcript(
+            r#"
+            > SETRANGE a 5 ""
+            (integer) 0
+            > EXISTS a
+            (integer) 0
+            > SETRANGE a 2 cd
+            (integer) 4
+            > APPEND a ef
+            (integer) 6
+            > GETRANGE a 1 -2
+            "\x00cde"
+            > GETRANGE a 0 -100
+            "\x00"
+            > GETRANGE a -50 -100
+            ""
+            > SUBSTR a 4 100
+            "ef"
+            > SETRANGE a -1 x
+            (error) ERR offset is out of range
+            > SETRANGE a 9223372036854775807 x
+            (error) ERR string exceeds maximum allowed size (proto-max-bulk-len)
+        "#,
+        );
+    }
+}

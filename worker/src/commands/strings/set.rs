@@ -167,3 +167,87 @@ fn store_all(
     }
     true
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::commands::transcript::transcript;
+
+    #[test]
+    fn conditions_decide_whether_set_stores() {
+        transcript(
+            r#"
+            > SET a 1 XX
+            (nil)
+            > SET a 1 nx
+            OK
+            > SET a 2 NX GET
+            "1"
+            > SET a 2 NX XX
+            (error) ERR syntax error
+            > SET a 2 IFEQ 0
+            (nil)
+            > SET a 2 IFEQ 1 GET
+            "1"
+            > SETNX a 3
+            (integer) 0
+            > GETSET a 4
+            "2"
+            > SET b 1 IFNE 1
+            OK
+        "#,
+        );
+    }
+
+    #[test]
+    fn a_deadline_is_set_kept_or_dropped() {
+        transcript(
+            r#"
+            > SET a 1 EX 0 nonsense
+            (error) ERR syntax error
+            > SET a 1 EX 0
+            (error) ERR invalid expire time in 'set' command
+            > SET a 1 EX 1 PX 1
+            (error) ERR syntax error
+            > SETEX a 100 1
+            OK
+            > SET a 2 KEEPTTL
+            OK
+            > TTL a
+            (integer) 100
+            > SET a 3
+            OK
+            > TTL a
+            (integer) -1
+            > PSETEX a 500 4
+            OK
+            @advance 501ms
+            > GET a
+            (nil)
+        "#,
+        );
+    }
+
+    #[test]
+    fn several_keys_are_stored_together_or_not_at_all() {
+        transcript(
+            r#"
+            > MSET a 1 b
+            (error) ERR wrong number of arguments for 'mset' command
+            > MSET a 1 b 2
+            OK
+            > MSETNX c 3 b 3
+            (integer) 0
+            > MSETEX 2 a 4 c 4 XX
+            (integer) 0
+            > MSETEX 2 a 4
+            (error) ERR wrong number of key-value pairs
+            > MSETEX 2 a 5 b 6 XX EX 100
+            (integer) 1
+            > MGET a b c
+            ["5", "6", (nil)]
+            > TTL b
+            (integer) 100
+        "#,
+        );
+    }
+}
