@@ -2,6 +2,7 @@
 
 pub mod board;
 pub mod control;
+pub mod link;
 pub mod logging;
 pub mod resp;
 pub mod settings;

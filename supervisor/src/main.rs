@@ -9,10 +9,6 @@ use std::process::ExitCode;
 
 use ruvio_shared::logging;
 
-#[cfg(feature = "mimalloc-allocator")]
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     let shard = worker_mode::requested_shard();
     logging::init(shard);

@@ -9,7 +9,7 @@ use std::process::{Child, Command, ExitCode};
 
 use anyhow::{Context, Result};
 use nix::sys::signal::{SigHandler, Signal, signal};
-use ruvio_shared::control::{Channel, EXIT_FATAL, WorkerChannel};
+use ruvio_shared::control::Channel;
 use ruvio_shared::slot::ShardId;
 use ruvio_shared::sys;
 
@@ -47,10 +47,5 @@ pub(crate) fn run(shard: ShardId) -> Result<ExitCode> {
     sys::name_thread(&format!("ruvio-shard-{shard}"))?;
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     socket.peer_addr().with_context(|| format!("only the supervisor may run ruvio {FLAG}"))?;
-    Ok(serve(Channel::new(socket)?))
-}
-
-fn serve(_channel: WorkerChannel) -> ExitCode {
-    log::error!("this build has no worker");
-    EXIT_FATAL.into()
+    Ok(ruvio_worker::run(Channel::new(socket)?))
 }

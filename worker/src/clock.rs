@@ -1,0 +1,11 @@
+//! The only place where a worker asks for the time of day.
+
+use std::time::SystemTime;
+
+use crate::keyspace::UnixMs;
+
+#[inline]
+pub(crate) fn now() -> UnixMs {
+    let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    since_epoch.as_secs() * 1000 + u64::from(since_epoch.subsec_millis())
+}

@@ -1,0 +1,127 @@
+//! Gives the woken sessions their turn, a group at a time: read, parse, run, deliver.
+
+use std::time::{Duration, Instant};
+
+use ruvio_shared::board::Gauge;
+use ruvio_shared::link::{Header, Kind};
+
+use super::Worker;
+use super::endpoints::{Endpoint, Next, StandIn, Transport};
+use crate::buffer::Buffer;
+use crate::clock;
+use crate::session::{Batch, Outbox, Pause, Session, Turn};
+
+/// Enough sessions to overlap their waits for memory, and few enough to stay in the cache.
+const GROUP_SESSIONS: usize = 16;
+/// How long finished replies wait for the forwarded ones behind them, so as to share one send.
+const CORK: Duration = Duration::from_millis(2);
+const MAX_CORKED_BYTES: usize = 64 << 10;
+
+/// The connections whose replies are being held back.
+#[derive(Default)]
+pub(super) struct Cork {
+    clients: Vec<u64>,
+    pub(super) until: Option<Instant>,
+}
+
+impl Worker {
+    pub(super) fn serve_sessions(&mut self) {
+        let is_uncorked = self.cork.until.take_if(|until| *until <= self.now).is_some();
+        for client in self.cork.clients.extract_if(.., |_| is_uncorked) {
+            if let Some(key) = self.endpoints.key_of(client).filter(|&key| !self.endpoints.get(key).session.output.is_empty()) {
+                self.endpoints.wake(key);
+            }
+        }
+        let mut keys = self.endpoints.take_queue(std::mem::take(&mut self.spare_queue));
+        for group in keys.chunks(GROUP_SESSIONS) {
+            self.run(group);
+            group.iter().for_each(|&key| self.deliver(key, !is_uncorked));
+        }
+        keys.clear();
+        self.spare_queue = keys;
+    }
+
+    fn run(&mut self, group: &[usize]) {
+        // The batch borrows the inputs while the sessions change, so they are lent out.
+        let mut inputs: [Buffer; GROUP_SESSIONS] = Default::default();
+        for (&key, input) in group.iter().zip(&mut inputs) {
+            let Endpoint { session, transport, .. } = self.endpoints.begin_turn(key);
+            if let Transport::Socket(connection) = transport {
+                connection.receive(session, &self.shard, self.now);
+            }
+            *input = std::mem::take(&mut session.input);
+        }
+
+        let mut batch = Batch::new(&self.arena);
+        let shares = self.arena.alloc_slice_fill_iter(
+            group.iter().zip(&inputs).map(|(&key, input)| batch.add(&self.endpoints.get(key).session, input.unread(), &self.shard)),
+        );
+
+        let max_output_bytes = self.shard.settings().requests.max_output_buffer_bytes;
+        self.shard.keyspace.advance(clock::now());
+        let mut turn = Turn { shard: &mut self.shard, outboxes: &mut self.outboxes, started: self.now, clock: clock::now };
+        let mut used = [0; GROUP_SESSIONS];
+        for ((&key, share), used) in group.iter().zip(shares).zip(&mut used) {
+            let Endpoint { session, transport, .. } = self.endpoints.get(key);
+            let room = match transport {
+                Transport::Socket(_) => max_output_bytes,
+                Transport::Link(StandIn { is_orphan: true, .. }) => 0,
+                Transport::Link(stand_in) => stand_in.credit.try_into().unwrap_or(0),
+            };
+            *used = session.run(&batch, share, room, &mut turn);
+        }
+        drop(batch);
+        self.arena.reset();
+
+        for ((&key, mut input), used) in group.iter().zip(inputs).zip(used) {
+            input.consume(used);
+            self.endpoints.get(key).session.input = input;
+        }
+        self.shard.publish_keyspace();
+    }
+
+    fn deliver(&mut self, key: usize, may_cork: bool) {
+        let Endpoint { session, transport, .. } = self.endpoints.get(key);
+        let next = match transport {
+            Transport::Socket(connection) => {
+                let is_corked = may_cork && session.awaits_replies() && (1..MAX_CORKED_BYTES).contains(&session.output.len());
+                if is_corked {
+                    self.cork.clients.push(session.client.id);
+                    self.cork.until.get_or_insert(self.now + CORK);
+                }
+                let next = connection.deliver(session, is_corked, &self.shard, self.now);
+                if session.output.len() < self.shard.settings().requests.max_output_buffer_bytes {
+                    session.grant_credit(&mut self.outboxes);
+                }
+                next
+            }
+            Transport::Link(stand_in) => stand_in.deliver(session, &mut self.outboxes),
+        };
+        match next {
+            Next::Sleep => {}
+            Next::Again => drop(self.endpoints.wake(key)),
+            Next::Close => self.close(key),
+        }
+    }
+
+    fn close(&mut self, key: usize) {
+        let Some(mut endpoint) = self.endpoints.remove(key) else { return };
+        endpoint.session.release_stand_ins(&mut self.outboxes);
+        self.shard.row().set(Gauge::Clients, self.endpoints.connections() as u64);
+    }
+}
+
+impl StandIn {
+    fn deliver(&mut self, session: &mut Session, outboxes: &mut [Outbox]) -> Next {
+        if self.is_orphan {
+            return Next::Close;
+        }
+        if !session.output.is_empty() {
+            let header = Header::new(Kind::Replies, session.client.id);
+            outboxes[usize::from(self.origin)].push(header, session.output.unread());
+            self.credit -= session.output.len() as isize;
+            session.output.clear();
+        }
+        if session.pause == Pause::TurnOver { Next::Again } else { Next::Sleep }
+    }
+}

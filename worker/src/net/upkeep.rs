@@ -1,0 +1,122 @@
+//! The work that no client asks for: expiry, timeouts, freeing memory and keeping the board fresh.
+//! Each job is cut into slices that are short beside a turn.
+
+use std::time::{Duration, Instant};
+
+use nix::time::{ClockId, clock_gettime};
+use ruvio_shared::board::{Counter, Gauge};
+
+use super::Worker;
+use super::endpoints::Transport;
+use crate::store::slab;
+use crate::{buffer, clock, memory};
+
+const TICK: Duration = Duration::from_millis(100);
+const EXPIRY_TICK: Duration = Duration::from_millis(25);
+const EXPIRY_TIME_BUDGET: Duration = Duration::from_micros(750);
+const EXPIRY_KEY_BUDGET: usize = 1024;
+const DEBRIS_PIECES_PER_TURN: usize = 2048;
+const RELEASED_PAGES_PER_TURN: usize = 4;
+/// The allocator is asked for its free pages once use has fallen by this much.
+const COLLECT_AFTER_BYTES: usize = 1 << 20;
+/// The thread's CPU clock costs a system call, so it is read at most this often.
+const CPU_SAMPLE_GAP: Duration = Duration::from_micros(200);
+
+pub(super) struct Upkeep {
+    next_tick: Instant,
+    next_expiry: Instant,
+    is_releasing_pages: bool,
+    peak_bytes: usize,
+    /// When the last tick ran, and how many commands had run by then.
+    rate_sample: (Instant, u64),
+    /// When the CPU clock was last read, and what it said.
+    cpu_sample: Option<(Instant, Duration)>,
+}
+
+impl Upkeep {
+    pub(super) fn new(now: Instant, commands: u64) -> Self {
+        Self { next_tick: now, next_expiry: now, is_releasing_pages: false, peak_bytes: 0, rate_sample: (now, commands), cpu_sample: None }
+    }
+}
+
+impl Worker {
+    /// Does a slice of each job that is due, and says when the next one is.
+    pub(super) fn keep_up(&mut self) -> Instant {
+        if self.upkeep.next_tick <= self.now {
+            self.tick();
+        }
+        if self.upkeep.next_expiry <= self.now {
+            self.expire_keys();
+        }
+        let upkeep = &mut self.upkeep;
+        upkeep.is_releasing_pages = upkeep.is_releasing_pages && (0..RELEASED_PAGES_PER_TURN).all(|_| slab::release_page());
+        let keyspace = &mut self.shard.keyspace;
+        if keyspace.clear_debris(DEBRIS_PIECES_PER_TURN) || upkeep.is_releasing_pages {
+            return self.now;
+        }
+        let expires_soon = keyspace.next_deadline().is_some_and(|deadline| deadline <= keyspace.now() + TICK.as_millis() as u64);
+        if expires_soon { upkeep.next_tick.min(upkeep.next_expiry) } else { upkeep.next_tick }
+    }
+
+    /// Keeps the record of the turn that took most CPU time. It can be `CPU_SAMPLE_GAP` too high.
+    pub(super) fn time_turn(&mut self, now: Instant) {
+        if self.upkeep.cpu_sample.is_some_and(|(at, _)| now - at < CPU_SAMPLE_GAP) {
+            return;
+        }
+        let cpu = clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).expect("Linux has this clock").into();
+        if let Some((_, before)) = self.upkeep.cpu_sample.replace((now, cpu)) {
+            let (row, micros) = (self.shard.row(), (cpu - before).as_micros() as u64);
+            row.set(Gauge::LongestTurnCpuMicros, micros.max(row.get(Gauge::LongestTurnCpuMicros)));
+        }
+    }
+
+    fn expire_keys(&mut self) {
+        let started = Instant::now();
+        self.upkeep.next_expiry = started + EXPIRY_TICK;
+        let batch = self.shard.settings().memory.active_expire_maintenance_keys;
+        self.shard.keyspace.advance(clock::now());
+        for _ in 0..EXPIRY_KEY_BUDGET / batch {
+            if !self.shard.keyspace.sweep(batch) || started.elapsed() >= EXPIRY_TIME_BUDGET {
+                break;
+            }
+        }
+    }
+
+    fn tick(&mut self) {
+        let (now, settings, row) = (self.now, self.shard.settings(), self.shard.row());
+        self.upkeep.next_tick = now + TICK;
+        self.endpoints.wake_where(|session, transport| {
+            session.trim();
+            match transport {
+                Transport::Socket(connection) if connection.has_timed_out(session, settings, now) => {
+                    connection.abort();
+                    true
+                }
+                _ => session.is_stranded(),
+            }
+        });
+
+        let total = row.get(Counter::Commands);
+        let (then, before) = std::mem::replace(&mut self.upkeep.rate_sample, (now, total));
+        let commands = total.saturating_sub(before);
+        row.set(Gauge::OpsPerSecond, (commands as f64 / (now - then).max(TICK).as_secs_f64()) as u64);
+        row.beat();
+        self.shard.publish();
+        self.return_memory(commands == 0);
+    }
+
+    fn return_memory(&mut self, is_idle: bool) {
+        self.upkeep.is_releasing_pages = true;
+        let before = memory::used_bytes();
+        if is_idle {
+            buffer::drain_pool();
+            self.arena = bumpalo::Bump::new();
+        }
+        let (used, peak) = (memory::used_bytes(), self.upkeep.peak_bytes.max(before));
+        let has_shrunk = used + if is_idle { 1 } else { COLLECT_AFTER_BYTES.max(peak / 64) } <= peak;
+        self.upkeep.peak_bytes = if has_shrunk { used } else { peak };
+        if has_shrunk {
+            memory::collect();
+        }
+    }
+}

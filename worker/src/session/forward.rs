@@ -1,0 +1,129 @@
+//! A session's dealings with other shards.
+//!
+//! Invariant: a request is sent at most once. If its owner dies, the client is told that the
+//! outcome is unknown. Each direction has a window of bytes, so links can always be drained and a
+//! slow client holds up only itself.
+
+use std::time::Duration;
+
+use ruvio_shared::board::{Counter, ShardState};
+use ruvio_shared::link::{Header, Kind, Traits};
+use ruvio_shared::slot::ShardId;
+
+use super::lanes::{Source, write_framed};
+use super::{Outbox, Route, Session, Turn};
+use crate::commands::{Command, CommandError, Merge, Shard};
+
+/// How much of a client's requests may be out on other shards, beyond the last one sent.
+const REQUEST_WINDOW_BYTES: usize = 1 << 20;
+/// How much a stand-in may reply before it needs credit, beyond its last reply.
+pub(crate) const REPLY_WINDOW_BYTES: usize = 1 << 20;
+/// How long a request waits for a shard that is down.
+const RESTART_PATIENCE: Duration = Duration::from_secs(5);
+
+impl Session {
+    /// Whether a request must wait for earlier ones, which are out on other shards.
+    #[inline]
+    pub(super) fn must_wait(&self, route: Route, shard: &Shard) -> bool {
+        matches!(route, Route::HereInTurn | Route::Everywhere(_))
+            || self.lanes.len() >= shard.settings().requests.max_queued_requests
+            || self.lanes.request_bytes() >= REQUEST_WINDOW_BYTES
+    }
+
+    /// Sends a request to the shard that owns its keys. False if it must wait.
+    #[inline]
+    pub(super) fn forward(&mut self, encoded: &[u8], owner: ShardId, turn: &mut Turn) -> bool {
+        if !turn.outboxes[usize::from(owner)].takes_requests() {
+            return self.give_up_on(owner, turn);
+        }
+        self.send(encoded, owner, turn);
+        self.lanes.expect(Source::Shard(owner), encoded.len());
+        true
+    }
+
+    /// Runs a request on every shard, or on none. False if it must wait.
+    pub(super) fn broadcast(&mut self, command: &Command, arguments: &[&[u8]], encoded: &[u8], merge: Merge, turn: &mut Turn) -> bool {
+        let here = turn.shard.start.shard;
+        let others = (0..turn.shard.settings().shards).filter(|&shard| shard != here);
+        if let Some(down) = others.clone().find(|&shard| !turn.outboxes[usize::from(shard)].takes_requests()) {
+            return self.give_up_on(down, turn);
+        }
+        others.for_each(|shard| self.send(encoded, shard, turn));
+        self.lanes.expect(Source::All(merge), encoded.len());
+        write_framed(self.lanes.lane(here).replies.tail(), |out| {
+            turn.shard.execute(&mut self.client, command, arguments, out);
+        });
+        true
+    }
+
+    #[inline]
+    fn send(&mut self, encoded: &[u8], to: ShardId, turn: &mut Turn) {
+        let traits = Traits { protocol: self.client.protocol, no_touch: self.client.no_touch };
+        let header = Header { kind: Kind::Requests, traits, client: self.client.id };
+        turn.outboxes[usize::from(to)].push(header, encoded);
+        turn.shard.row().add(Counter::ForwardedCommands, 1);
+        // From now on the client has a stand-in there.
+        self.lanes.lane(to);
+    }
+
+    /// Refuses a request for a shard that is down, unless it may still return in time.
+    #[cold]
+    fn give_up_on(&mut self, down: ShardId, turn: &mut Turn) -> bool {
+        let waited = turn.started - *self.stranded_since.get_or_insert(turn.started);
+        let error = if turn.shard.board.row(down).state() == ShardState::Failed {
+            format!("CLUSTERDOWN shard {down} has failed; the command was not run")
+        } else if waited >= RESTART_PATIENCE {
+            format!("TRYAGAIN shard {down} is not available; the command was not run")
+        } else {
+            return false;
+        };
+        self.refuse(&error.into(), turn.shard);
+        true
+    }
+
+    pub(crate) fn is_stranded(&self) -> bool {
+        self.stranded_since.is_some()
+    }
+
+    /// Takes the payload of a `Requests` frame, as a stand-in.
+    pub(crate) fn take_requests(&mut self, traits: Traits, requests: &[u8]) {
+        (self.client.protocol, self.client.no_touch) = (traits.protocol, traits.no_touch);
+        self.input.tail().extend_from_slice(requests);
+    }
+
+    /// Takes the payload of a `Replies` frame.
+    pub(crate) fn take_replies(&mut self, from: ShardId, replies: &[u8]) {
+        self.lanes.lane(from).replies.tail().extend_from_slice(replies);
+    }
+
+    /// Answers what `dead` left unanswered, and says whether there was any.
+    pub(crate) fn mourn(&mut self, dead: ShardId, shard: &Shard) -> bool {
+        let unanswered = self.lanes.unanswered(dead);
+        let error = CommandError::from(format!("ERR shard {dead} went down before it replied; the outcome of the command is unknown"));
+        for _ in 0..unanswered {
+            write_framed(self.lanes.lane(dead).replies.tail(), |out| shard.refuse(&self.client, &error, out));
+        }
+        unanswered > 0
+    }
+
+    /// Lets the client's stand-ins go on replying.
+    #[inline]
+    pub(crate) fn grant_credit(&mut self, outboxes: &mut [Outbox]) {
+        for (shard, lane) in self.lanes.used().filter(|(_, lane)| lane.credit_owed >= REPLY_WINDOW_BYTES / 2) {
+            let (credit, outbox) = (std::mem::take(&mut lane.credit_owed), &mut outboxes[usize::from(shard)]);
+            if outbox.is_up {
+                outbox.push(Header::new(Kind::Credit, self.client.id), &credit.to_ne_bytes());
+            }
+        }
+    }
+
+    /// Tells the client's stand-ins that it has gone.
+    pub(crate) fn release_stand_ins(&mut self, outboxes: &mut [Outbox]) {
+        for (shard, _) in self.lanes.used() {
+            let outbox = &mut outboxes[usize::from(shard)];
+            if outbox.is_up {
+                outbox.push(Header::new(Kind::Close, self.client.id), &[]);
+            }
+        }
+    }
+}

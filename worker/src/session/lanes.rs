@@ -1,0 +1,173 @@
+//! Puts the replies of several shards back in the order of their requests.
+//!
+//! Each shard answers in order, into a lane of its own where every reply stands behind its length.
+//! A queue says whose turn is next. This shard has a lane too, for replies that must wait.
+
+use std::collections::VecDeque;
+
+use ruvio_shared::slot::ShardId;
+
+use super::merge::merge;
+use crate::buffer::Buffer;
+use crate::commands::Merge;
+
+const LENGTH_BYTES: usize = size_of::<usize>();
+
+#[derive(Clone, Copy)]
+pub(super) enum Source {
+    Shard(ShardId),
+    /// Every shard, each of which has a lane.
+    All(Merge),
+}
+
+#[derive(Default)]
+pub(super) struct Lanes {
+    /// Where each awaited reply comes from, and how long its request was.
+    queue: VecDeque<(Source, u32)>,
+    request_bytes: usize,
+    /// By shard, once it has been used.
+    lanes: Vec<Option<Lane>>,
+}
+
+#[derive(Default)]
+pub(super) struct Lane {
+    pub(super) replies: Buffer,
+    /// Bytes taken from the lane that its shard has not been credited with.
+    pub(super) credit_owed: usize,
+}
+
+/// Appends whatever `write` writes to `out` behind its length.
+#[inline]
+pub(super) fn write_framed(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+    let start = out.len();
+    out.extend_from_slice(&[0; LENGTH_BYTES]);
+    write(out);
+    let len = out.len() - start - LENGTH_BYTES;
+    out[start..][..LENGTH_BYTES].copy_from_slice(&len.to_ne_bytes());
+}
+
+#[inline]
+fn split_framed(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (len, rest) = bytes.split_first_chunk()?;
+    Some(rest.split_at(usize::from_ne_bytes(*len)))
+}
+
+impl Lane {
+    #[inline]
+    fn first(&self) -> Option<&[u8]> {
+        Some(split_framed(self.replies.unread())?.0)
+    }
+
+    #[inline]
+    fn pop(&mut self) {
+        let len = LENGTH_BYTES + self.first().expect("only a reply that was read is popped").len();
+        self.replies.consume(len);
+        self.credit_owed += len;
+    }
+}
+
+impl Lanes {
+    /// How many replies are awaited.
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.queue.len()
+    }
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.queue.is_empty()
+    }
+
+    /// The size of the requests that are out on other shards.
+    #[inline]
+    pub(super) fn request_bytes(&self) -> usize {
+        self.request_bytes
+    }
+
+    #[inline]
+    pub(super) fn expect(&mut self, source: Source, request_bytes: usize) {
+        self.queue.push_back((source, request_bytes as u32));
+        self.request_bytes += request_bytes;
+    }
+
+    #[inline]
+    pub(super) fn lane(&mut self, shard: ShardId) -> &mut Lane {
+        if self.lanes.len() <= shard.into() {
+            self.lanes.resize_with(usize::from(shard) + 1, || None);
+        }
+        self.lanes[usize::from(shard)].get_or_insert_default()
+    }
+
+    /// The size of the replies that wait in `shard`'s lane.
+    #[inline]
+    pub(super) fn held_bytes(&self, shard: ShardId) -> usize {
+        self.lanes.get(usize::from(shard)).and_then(Option::as_ref).map_or(0, |lane| lane.replies.len())
+    }
+
+    pub(super) fn used(&mut self) -> impl Iterator<Item = (ShardId, &mut Lane)> {
+        (0..).zip(&mut self.lanes).filter_map(|(shard, lane)| Some((shard, lane.as_mut()?)))
+    }
+
+    /// How many requests `shard` has not answered.
+    pub(super) fn unanswered(&self, shard: ShardId) -> usize {
+        let Some(Some(lane)) = self.lanes.get(usize::from(shard)) else { return 0 };
+        let asked = self.queue.iter().filter(|(source, _)| !matches!(source, Source::Shard(other) if *other != shard));
+        let answered = std::iter::successors(split_framed(lane.replies.unread()), |(_, rest)| split_framed(rest));
+        asked.count() - answered.count()
+    }
+
+    /// Moves every reply whose turn has come to `output`.
+    #[inline]
+    pub(super) fn drain(&mut self, output: &mut Buffer) {
+        while let Some(&(source, request_bytes)) = self.queue.front() {
+            match source {
+                Source::Shard(shard) => {
+                    let lane = self.lane(shard);
+                    let Some(reply) = lane.first() else { return };
+                    output.tail().extend_from_slice(reply);
+                    lane.pop();
+                }
+                Source::All(rule) => {
+                    let replies: Option<Vec<_>> = self.lanes.iter().flatten().map(Lane::first).collect();
+                    let Some(replies) = replies else { return };
+                    merge(rule, &replies, output.tail());
+                    self.lanes.iter_mut().flatten().for_each(Lane::pop);
+                }
+            }
+            self.queue.pop_front();
+            self.request_bytes -= request_bytes as usize;
+        }
+    }
+
+    /// Frees what a long pipeline left behind.
+    pub(super) fn trim(&mut self) {
+        self.queue.shrink_to(16.max(2 * self.queue.len()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn answer(lanes: &mut Lanes, shard: ShardId, reply: &str) -> String {
+        write_framed(lanes.lane(shard).replies.tail(), |out| out.extend(reply.bytes()));
+        let mut output = Buffer::default();
+        lanes.drain(&mut output);
+        String::from_utf8(output.unread().to_vec()).unwrap()
+    }
+
+    #[test]
+    fn replies_leave_in_request_order() {
+        let mut lanes = Lanes::default();
+        for source in [Source::Shard(1), Source::Shard(0), Source::All(Merge::Sum), Source::Shard(1)] {
+            lanes.expect(source, 10);
+        }
+        assert_eq!(answer(&mut lanes, 0, "+b\r\n"), "");
+        assert_eq!(answer(&mut lanes, 1, "+a\r\n"), "+a\r\n+b\r\n");
+        assert_eq!(answer(&mut lanes, 1, ":1\r\n"), "");
+        assert_eq!((lanes.unanswered(0), lanes.unanswered(1), lanes.request_bytes()), (1, 1, 20));
+        assert_eq!(answer(&mut lanes, 1, "+c\r\n"), "");
+        assert_eq!(answer(&mut lanes, 0, ":2\r\n"), ":3\r\n+c\r\n");
+        assert!(lanes.is_empty());
+    }
+}

@@ -1,0 +1,54 @@
+//! Makes one reply of the replies that all shards gave to one request.
+
+use ruvio_shared::resp::{Protocol, Reply, parse_integer};
+
+use crate::commands::Merge;
+
+pub(super) fn merge(rule: Merge, replies: &[&[u8]], out: &mut Vec<u8>) {
+    // Integers and array headers are the same in both protocols.
+    let mut merged = Reply::new(out, Protocol::Resp2);
+    if let Some(error) = replies.iter().find(|reply| reply.starts_with(b"-")) {
+        return merged.raw(error);
+    }
+    let total = || replies.iter().map(|reply| split_header(reply).0).sum();
+    match rule {
+        Merge::Same => merged.raw(replies[0]),
+        Merge::Sum => merged.count(total()),
+        Merge::Join => {
+            merged.array(total());
+            replies.iter().for_each(|reply| merged.raw(split_header(reply).1));
+        }
+        Merge::Any => {
+            let is_null = |reply: &[u8]| matches!(reply, b"$-1\r\n" | b"_\r\n");
+            let found: Vec<_> = replies.iter().filter(|reply| !is_null(reply)).collect();
+            merged.raw(fastrand::choice(found).unwrap_or(&replies[0]));
+        }
+    }
+}
+
+/// The number in a reply's first line, and what follows that line.
+fn split_header(reply: &[u8]) -> (usize, &[u8]) {
+    let end = memchr::memchr(b'\r', reply).expect("a reply has a line");
+    let number = parse_integer(&reply[1..end]).expect("merged replies start with a count");
+    (number as usize, &reply[end + 2..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_rule_gives_one_reply_and_errors_win() {
+        for (rule, replies, expected) in [
+            (Merge::Sum, [":2\r\n", ":40\r\n"], ":42\r\n"),
+            (Merge::Join, ["*1\r\n+a\r\n", "*2\r\n+b\r\n+c\r\n"], "*3\r\n+a\r\n+b\r\n+c\r\n"),
+            (Merge::Any, ["$-1\r\n", "$1\r\nk\r\n"], "$1\r\nk\r\n"),
+            (Merge::Any, ["_\r\n", "_\r\n"], "_\r\n"),
+            (Merge::Same, ["+OK\r\n", "-ERR no\r\n"], "-ERR no\r\n"),
+        ] {
+            let mut out = Vec::new();
+            merge(rule, &replies.map(str::as_bytes), &mut out);
+            assert_eq!(out, expected.as_bytes());
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! One client's conversation: requests in, replies out, in order. No socket is touched here.
+//!
+//! A request for another shard is put in that shard's [`Outbox`] as it came. There it becomes the
+//! input of a stand-in, a session that runs this same code on the client's behalf.
+
+mod batch;
+mod forward;
+mod lanes;
+mod merge;
+mod outbox;
+mod route;
+
+use std::time::Instant;
+
+pub(crate) use batch::{Batch, Share};
+use batch::{End, Request};
+pub(crate) use forward::REPLY_WINDOW_BYTES;
+use lanes::{Lanes, Source, write_framed};
+pub(crate) use outbox::Outbox;
+use route::Route;
+use ruvio_shared::board::Counter;
+use ruvio_shared::resp::Progress;
+
+use crate::buffer::Buffer;
+use crate::commands::{Client, Command, CommandError, Flag, Shard, table};
+use crate::keyspace::UnixMs;
+
+/// A session that has produced this much lets it be sent, and others have their turn.
+const TURN_OUTPUT_BYTES: usize = 256 << 10;
+
+const CROSS_SLOT: CommandError = CommandError::new("CROSSSLOT Keys in request don't hash to the same slot");
+const KEY_TOO_LONG: CommandError = CommandError::new("ERR key is longer than max_key_bytes");
+
+#[derive(Default)]
+pub(crate) struct Session {
+    pub(crate) client: Client,
+    pub(crate) input: Buffer,
+    /// A stand-in's replies each stand behind their length, as a lane wants them.
+    pub(crate) output: Buffer,
+    pub(crate) pause: Pause,
+    is_stand_in: bool,
+    /// How far the partial request at the start of the input has been read.
+    progress: Progress,
+    lanes: Lanes,
+    /// Since when the input has been held up by a shard that is down.
+    stranded_since: Option<Instant>,
+}
+
+/// Why a session stopped running requests.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Pause {
+    #[default]
+    NeedsInput,
+    /// It has had its share of this turn.
+    TurnOver,
+    /// For replies from other shards, for room in its output, or for a shard to return.
+    Waiting,
+}
+
+/// What a session needs from its surroundings while it runs.
+pub(crate) struct Turn<'a> {
+    pub(crate) shard: &'a mut Shard,
+    /// By shard.
+    pub(crate) outboxes: &'a mut [Outbox],
+    pub(crate) started: Instant,
+    pub(crate) clock: fn() -> UnixMs,
+}
+
+impl Session {
+    pub(crate) fn new(client: Client) -> Self {
+        Self { client, ..Self::default() }
+    }
+
+    pub(crate) fn stand_in(client: Client) -> Self {
+        Self { client, is_stand_in: true, ..Self::default() }
+    }
+
+    /// Runs the session's share of `batch`, and says how much of its input that used up. It stops
+    /// when `max_output_bytes` of replies are waiting.
+    pub(crate) fn run(&mut self, batch: &Batch, share: &Share, max_output_bytes: usize, turn: &mut Turn) -> usize {
+        self.lanes.drain(&mut self.output);
+        self.progress = Progress::default();
+        let here = turn.shard.start.shard;
+        let turn_ends_at = max_output_bytes.min(self.output.len() + self.lanes.held_bytes(here) + TURN_OUTPUT_BYTES);
+        let mut used = 0;
+        for request in batch.requests(share) {
+            let backlog = self.output.len() + self.lanes.held_bytes(here);
+            if backlog >= turn_ends_at {
+                self.pause = if backlog < max_output_bytes { Pause::TurnOver } else { Pause::Waiting };
+                return used;
+            }
+            batch.prefetch(request, &turn.shard.keyspace);
+            if self.client.closing || !self.serve(request, batch.arguments(request), turn) {
+                self.pause = Pause::Waiting;
+                return used;
+            }
+            used = request.input_end;
+        }
+        self.stranded_since = None;
+        self.pause = match share.end {
+            End::Turn => Pause::TurnOver,
+            End::Input(progress) => {
+                self.progress = progress;
+                Pause::NeedsInput
+            }
+            End::Malformed(error) => {
+                self.dismiss(&format!("ERR Protocol error: {error}").into(), turn.shard);
+                Pause::Waiting
+            }
+        };
+        share.input_len
+    }
+
+    /// Ends the conversation with an error.
+    pub(crate) fn dismiss(&mut self, error: &CommandError, shard: &mut Shard) {
+        if !std::mem::replace(&mut self.client.closing, true) {
+            self.refuse(error, shard);
+        }
+    }
+
+    /// Whether a request has been taken that has no reply in the output yet.
+    pub(crate) fn awaits_replies(&self) -> bool {
+        !self.lanes.is_empty()
+    }
+
+    /// Frees memory that a burst left behind.
+    pub(crate) fn trim(&mut self) {
+        self.input.trim();
+        self.output.trim();
+        self.lanes.trim();
+    }
+
+    /// Answers or forwards one request. False if it must wait.
+    #[inline(always)]
+    fn serve(&mut self, request: &Request, arguments: &[&[u8]], turn: &mut Turn) -> bool {
+        if self.awaits_replies() && self.must_wait(request.route, turn.shard) {
+            return false;
+        }
+        let Some(command) = request.command else {
+            self.reject(arguments, turn.shard);
+            return true;
+        };
+        match request.route {
+            Route::Here | Route::HereInTurn => self.execute(command, arguments, turn),
+            Route::There(owner) => return self.forward(request.encoded, owner, turn),
+            Route::Everywhere(merge) => return self.broadcast(command, arguments, request.encoded, merge, turn),
+            Route::CrossSlot => self.refuse(&CROSS_SLOT, turn.shard),
+            Route::KeyTooLong => self.refuse(&KEY_TOO_LONG, turn.shard),
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn execute(&mut self, command: &Command, arguments: &[&[u8]], turn: &mut Turn) {
+        self.reply(turn.shard, |shard, client, out| shard.execute(client, command, arguments, out));
+        turn.shard.row().add(Counter::Commands, 1);
+        if !command.flags.intersects(Flag::FAST | Flag::QUICK) {
+            turn.shard.keyspace.advance((turn.clock)());
+        }
+    }
+
+    /// Answers a request that fits no command.
+    #[cold]
+    fn reject(&mut self, arguments: &[&[u8]], shard: &mut Shard) {
+        // A web page can make a browser send a form here, whose body would read as commands.
+        if [&b"post"[..], b"host:"].iter().any(|word| arguments[0].eq_ignore_ascii_case(word)) {
+            log::debug!("closing a connection that speaks HTTP");
+            self.client.closing = true;
+        } else if let Err(error) = table::resolve(arguments) {
+            self.refuse(&error, shard);
+        }
+    }
+
+    fn refuse(&mut self, error: &CommandError, shard: &mut Shard) {
+        self.reply(shard, |shard, client, out| shard.refuse(client, error, out));
+    }
+
+    /// Has `write` append one reply wherever this session's next reply belongs.
+    #[inline(always)]
+    fn reply(&mut self, shard: &mut Shard, write: impl FnOnce(&mut Shard, &mut Client, &mut Vec<u8>)) {
+        let out = if self.awaits_replies() {
+            self.lanes.expect(Source::Shard(shard.start.shard), 0);
+            self.lanes.lane(shard.start.shard).replies.tail()
+        } else if self.is_stand_in {
+            self.output.tail()
+        } else {
+            return write(shard, &mut self.client, self.output.tail());
+        };
+        write_framed(out, |out| write(shard, &mut self.client, out));
+    }
+}

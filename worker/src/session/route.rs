@@ -1,0 +1,50 @@
+//! Decides where a request runs.
+
+use ruvio_shared::settings::PortMode;
+use ruvio_shared::slot::{ShardId, hash_slot, owner};
+
+use crate::commands::{Command, Merge, Scope, Shard, shard_of_cursor};
+
+#[derive(Clone, Copy)]
+pub(super) enum Route {
+    /// On this shard, even while earlier requests are out on others.
+    Here,
+    /// On this shard, once earlier requests have been answered.
+    HereInTurn,
+    There(ShardId),
+    Everywhere(Merge),
+    CrossSlot,
+    KeyTooLong,
+}
+
+/// The route of a request that is `len` bytes long.
+#[inline]
+pub(super) fn route(command: &Command, arguments: &[&[u8]], len: usize, shard: &Shard) -> Route {
+    let settings = shard.settings();
+    let max_key_bytes = settings.protocol.max_key_bytes;
+    if len > max_key_bytes && command.find_keys(arguments).any(|key| key.len() > max_key_bytes) {
+        return Route::KeyTooLong;
+    }
+    if settings.shards == 1 {
+        return Route::Here;
+    }
+    let mut slot = None;
+    for spec in command.keys {
+        for key_slot in spec.find(arguments).map(hash_slot) {
+            if *slot.get_or_insert(key_slot) != key_slot {
+                return Route::CrossSlot;
+            }
+        }
+    }
+    let target = match (slot, settings.port_mode, command.scope) {
+        (Some(slot), ..) => Some(owner(slot, settings.shards)),
+        (None, PortMode::Single, Scope::Everywhere(merge)) => return Route::Everywhere(merge),
+        (None, PortMode::Single, Scope::Cursor) => shard_of_cursor(arguments[1], settings.shards),
+        (None, ..) => None,
+    };
+    match target {
+        Some(target) if target != shard.start.shard => Route::There(target),
+        _ if slot.is_some() => Route::Here,
+        _ => Route::HereInTurn,
+    }
+}
