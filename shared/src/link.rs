@@ -49,7 +49,8 @@ impl Header {
     /// Appends a frame to `out`.
     #[inline]
     pub fn write(self, payload: &[u8], out: &mut Vec<u8>) {
-        let traits = u8::from(self.traits.protocol == Protocol::Resp3) | u8::from(self.traits.no_touch) << 1;
+        let traits =
+            u8::from(self.traits.protocol == Protocol::Resp3) | u8::from(self.traits.no_touch) << 1;
         out.extend_from_slice(&[self.kind as u8, traits]);
         out.extend_from_slice(&self.client.to_ne_bytes());
         out.extend_from_slice(&(payload.len() as u64).to_ne_bytes());

@@ -40,7 +40,8 @@ impl Buffer {
     #[inline]
     pub(crate) fn tail(&mut self) -> &mut Vec<u8> {
         if self.bytes.capacity() == 0 {
-            self.bytes = POOL.with_borrow_mut(Vec::pop).unwrap_or_else(|| Vec::with_capacity(FRESH_BYTES));
+            self.bytes =
+                POOL.with_borrow_mut(Vec::pop).unwrap_or_else(|| Vec::with_capacity(FRESH_BYTES));
         }
         &mut self.bytes
     }
@@ -60,7 +61,9 @@ impl Buffer {
         let Self { mut bytes, .. } = std::mem::take(self);
         if (FRESH_BYTES..=MAX_POOLED_BYTES).contains(&bytes.capacity()) {
             bytes.clear();
-            POOL.with_borrow_mut(|pool| pool.extend((pool.len() < MAX_POOLED_BUFFERS).then_some(bytes)));
+            POOL.with_borrow_mut(|pool| {
+                pool.extend((pool.len() < MAX_POOLED_BUFFERS).then_some(bytes))
+            });
         }
     }
 

@@ -43,7 +43,9 @@ pub fn run(control: WorkerChannel) -> ExitCode {
     let served = worker.serve();
     // Freeing millions of keys one by one would only delay the exit.
     std::mem::forget(worker);
-    served.inspect_err(|error| log::error!("cannot go on: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    served
+        .inspect_err(|error| log::error!("cannot go on: {error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 fn start(mut control: WorkerChannel) -> io::Result<Worker> {
@@ -66,7 +68,9 @@ fn await_start(control: &mut WorkerChannel) -> io::Result<(Start, OwnedFd)> {
                 poll.registry().deregister(control)?;
                 return Ok((*start, listener));
             }
-            Some(_) => return Err(io::Error::other("the first control message must bring the listener")),
+            Some(_) => {
+                return Err(io::Error::other("the first control message must bring the listener"));
+            }
             None => match poll.poll(&mut Events::with_capacity(1), None) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 polled => polled?,

@@ -1,6 +1,6 @@
 //! What commands can see of the server and of the client that sent them.
 
-use ruvio_shared::board::{Board, Row};
+use ruvio_shared::board::{Board, Counter, Gauge, Row};
 use ruvio_shared::control::Start;
 use ruvio_shared::resp::Protocol;
 use ruvio_shared::settings::{PortMode, Settings};
@@ -20,8 +20,8 @@ pub(crate) struct Shard {
 impl Shard {
     pub(crate) fn new(start: Start, board: Board, now: UnixMs) -> Self {
         let protocol = &start.settings.protocol;
-        let mut keyspace =
-            Keyspace::new(protocol.databases, start.hash_seed ^ u64::from(start.shard), now);
+        let databases = if start.settings.shards == 1 { protocol.databases } else { 1 };
+        let mut keyspace = Keyspace::new(databases, start.hash_seed ^ u64::from(start.shard), now);
         keyspace.max_string_bytes = protocol.max_value_bytes;
         Self { keyspace, start, board, shutdown_requested: false }
     }
@@ -47,11 +47,16 @@ impl Shard {
         self.board.row(self.start.shard)
     }
 
-    /// Brings this shard's row up to date with the keyspace.
+    /// Brings this shard's row up to date.
     pub(crate) fn publish(&self) {
-        use ruvio_shared::board::Counter;
-        let (row, stats) = (self.row(), &self.keyspace.stats);
         self.board.follow_resets(self.start.shard);
+        self.row().set(Gauge::UsedMemory, crate::memory::used_bytes() as u64);
+        self.publish_keyspace();
+    }
+
+    /// The part of [`Self::publish`] that is cheap enough to come before every reply.
+    pub(crate) fn publish_keyspace(&self) {
+        let (row, stats) = (self.row(), &self.keyspace.stats);
         row.add(Counter::KeyspaceHits, stats.hits.take());
         row.add(Counter::KeyspaceMisses, stats.misses.take());
         row.add(Counter::ExpiredKeys, stats.expired.take());

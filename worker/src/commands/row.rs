@@ -28,6 +28,8 @@ pub(crate) struct Command {
     pub(crate) acl: Acl,
     pub(crate) keys: &'static [KeySpec],
     pub(crate) scope: Scope,
+    /// Whether it is always over so soon that the clock need not be read after it.
+    pub(crate) is_quick: bool,
     pub(crate) handler: Handler,
     pub(crate) subcommands: &'static [Command],
     /// Its arguments and a sentence on what it does, for HELP and COMMAND DOCS.
@@ -185,6 +187,7 @@ impl Command {
             (name_words, letters) = (name_words + (*letter == b'|') as u8, rest);
         }
         let (acl, scope) = (Acl::empty(), Scope::Here);
+        let is_quick = flags.contains(Flag::FAST);
         Self {
             name,
             arity,
@@ -193,6 +196,7 @@ impl Command {
             acl,
             keys: &[],
             scope,
+            is_quick,
             handler,
             subcommands: &[],
             usage: "",
@@ -210,6 +214,10 @@ impl Command {
 
     pub(crate) const fn keys(self, keys: &'static [KeySpec]) -> Self {
         Self { keys, ..self }
+    }
+
+    pub(crate) const fn quick(self) -> Self {
+        Self { is_quick: true, ..self }
     }
 
     pub(crate) const fn scope(self, scope: Scope) -> Self {

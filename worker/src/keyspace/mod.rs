@@ -1,6 +1,6 @@
 //! A shard's data: its logical databases, its clock, and the ways to read them.
 //!
-//! Reads take `&self` and never show an expired key. Every change goes through a [`Door`].
+//! Reads take `&self` and never show an expired key. Every change goes through a [`door::Door`].
 //! The clock is set from outside, never goes back, and stands still during a command.
 
 mod database;
@@ -12,7 +12,6 @@ mod expiry;
 use std::cell::{Cell, RefCell, RefMut};
 
 use database::Database;
-pub(crate) use door::Door;
 pub(crate) use entry::{Entry, WrongType};
 use expiry::Expiry;
 

@@ -63,8 +63,16 @@ impl Connection {
 
     /// Sends what it can, unless the replies are `held` back, and says what the connection needs.
     #[inline]
-    pub(super) fn deliver(&mut self, session: &mut Session, held: bool, shard: &Shard, now: Instant) -> Next {
-        let may_send = |socket: &Socket<_>, session: &Session| socket.writable && !held && !session.output.is_empty();
+    pub(super) fn deliver(
+        &mut self,
+        session: &mut Session,
+        held: bool,
+        shard: &Shard,
+        now: Instant,
+    ) -> Next {
+        let may_send = |socket: &Socket<_>, session: &Session| {
+            socket.writable && !held && !session.output.is_empty()
+        };
         let mut made_room = false;
         if may_send(&self.socket, session) {
             match self.socket.send(&mut session.output) {
@@ -79,12 +87,22 @@ impl Connection {
         if self.phase == Phase::Broken || self.is_answered(session) && self.wind_up(session, now) {
             return Next::Close;
         }
-        let has_work = made_room || session.pause == Pause::TurnOver || may_send(&self.socket, session);
-        if has_work || self.wants_input(session, shard.settings()) { Next::Again } else { Next::Sleep }
+        let has_work =
+            made_room || session.pause == Pause::TurnOver || may_send(&self.socket, session);
+        if has_work || self.wants_input(session, shard.settings()) {
+            Next::Again
+        } else {
+            Next::Sleep
+        }
     }
 
     /// Whether the client has been silent, or has not read, for longer than it may.
-    pub(super) fn has_timed_out(&self, session: &Session, settings: &Settings, now: Instant) -> bool {
+    pub(super) fn has_timed_out(
+        &self,
+        session: &Session,
+        settings: &Settings,
+        now: Instant,
+    ) -> bool {
         let timeouts = &settings.timeouts;
         let limit = if self.phase == Phase::Lingering {
             LINGER
@@ -119,7 +137,8 @@ impl Connection {
     #[inline]
     fn wants_input(&self, session: &Session, settings: &Settings) -> bool {
         // Many clients send a whole pipeline before they read. Not reading would deadlock them.
-        let client_may_be_stuck = !self.socket.writable && session.input.len() < settings.protocol.max_connection_buffer_bytes;
+        let client_may_be_stuck = !self.socket.writable
+            && session.input.len() < settings.protocol.max_connection_buffer_bytes;
         self.socket.readable
             && match self.phase {
                 Phase::Open => session.pause == Pause::NeedsInput || client_may_be_stuck,

@@ -89,9 +89,14 @@ impl Endpoints {
     }
 
     /// Shows every endpoint to `visit`, and wakes those for which it says so.
-    pub(super) fn wake_where(&mut self, mut visit: impl FnMut(&mut Session, &mut Transport) -> bool) {
+    pub(super) fn wake_where(
+        &mut self,
+        mut visit: impl FnMut(&mut Session, &mut Transport) -> bool,
+    ) {
         for (key, endpoint) in &mut self.all {
-            if visit(&mut endpoint.session, &mut endpoint.transport) && !std::mem::replace(&mut endpoint.queued, true) {
+            if visit(&mut endpoint.session, &mut endpoint.transport)
+                && !std::mem::replace(&mut endpoint.queued, true)
+            {
                 self.queue.push(key);
             }
         }

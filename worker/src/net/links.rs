@@ -32,8 +32,17 @@ impl Worker {
         self.lose_link(peer);
 
         let mut stream = UnixStream::from(descriptor);
-        self.poll.registry().register(&mut stream, Source::Link(peer).token(), Interest::READABLE)?;
-        let link = Link { socket: Socket::new(stream), inbox: Buffer::default(), wants_room: false, said_farewell: false };
+        self.poll.registry().register(
+            &mut stream,
+            Source::Link(peer).token(),
+            Interest::READABLE,
+        )?;
+        let link = Link {
+            socket: Socket::new(stream),
+            inbox: Buffer::default(),
+            wants_room: false,
+            said_farewell: false,
+        };
         self.links[usize::from(peer)] = Some(link);
         self.outboxes[usize::from(peer)].push(Header::new(Kind::Hello, 0), &[]);
         Ok(())
@@ -57,14 +66,24 @@ impl Worker {
     pub(super) fn flush_links(&mut self) -> io::Result<bool> {
         let mut has_work = false;
         for ((peer, link), outbox) in (0..).zip(&mut self.links).zip(&mut self.outboxes) {
-            let (Some(Link { socket, wants_room, .. }), frames) = (link, outbox.frames()) else { continue };
+            let (Some(Link { socket, wants_room, .. }), frames) = (link, outbox.frames()) else {
+                continue;
+            };
             if socket.writable && !frames.is_empty() && socket.send(frames).is_err() {
                 // Reading to the end collects the peer's last replies, and then drops the link.
                 (socket.hung_up, socket.readable) = (true, true);
             }
             if std::mem::replace(wants_room, !socket.writable) != *wants_room {
-                let interest = if *wants_room { Interest::READABLE | Interest::WRITABLE } else { Interest::READABLE };
-                self.poll.registry().reregister(&mut socket.stream, Source::Link(peer).token(), interest)?;
+                let interest = if *wants_room {
+                    Interest::READABLE | Interest::WRITABLE
+                } else {
+                    Interest::READABLE
+                };
+                self.poll.registry().reregister(
+                    &mut socket.stream,
+                    Source::Link(peer).token(),
+                    interest,
+                )?;
             }
             has_work |= socket.readable || socket.writable && !frames.is_empty();
         }
@@ -96,7 +115,8 @@ impl Worker {
         }
         let key = self.endpoints.key_of(header.client).or_else(|| {
             (header.kind == Kind::Requests).then(|| {
-                let stand_in = StandIn { origin: peer, credit: REPLY_WINDOW_BYTES as isize, is_orphan: false };
+                let stand_in =
+                    StandIn { origin: peer, credit: REPLY_WINDOW_BYTES as isize, is_orphan: false };
                 let client = Client { id: header.client, ..Client::default() };
                 self.endpoints.insert(Session::stand_in(client), Transport::Link(stand_in))
             })
@@ -104,10 +124,13 @@ impl Worker {
         // Replies can cross the news that their client has gone.
         let Some(endpoint) = key.and_then(|key| self.endpoints.wake(key)) else { return };
         match (header.kind, &mut endpoint.transport) {
-            (Kind::Requests, Transport::Link(_)) => endpoint.session.take_requests(header.traits, payload),
+            (Kind::Requests, Transport::Link(_)) => {
+                endpoint.session.take_requests(header.traits, payload)
+            }
             (Kind::Replies, Transport::Socket(_)) => endpoint.session.take_replies(peer, payload),
             (Kind::Credit, Transport::Link(stand_in)) => {
-                stand_in.credit += isize::from_ne_bytes(payload.try_into().expect("a credit is one number"));
+                stand_in.credit +=
+                    isize::from_ne_bytes(payload.try_into().expect("a credit is one number"));
             }
             (Kind::Close, Transport::Link(stand_in)) => stand_in.is_orphan = true,
             (kind, _) => unreachable!("a {kind:?} frame came for the wrong side of a session"),

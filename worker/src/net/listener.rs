@@ -40,7 +40,8 @@ pub(super) struct Listener {
 impl Listener {
     pub(super) fn new(descriptor: OwnedFd, shards: u16) -> io::Result<Self> {
         let (limit, _) = getrlimit(Resource::RLIMIT_NOFILE)?;
-        let max_connections = limit.saturating_sub(RESERVED_DESCRIPTORS + u64::from(shards)) as usize;
+        let max_connections =
+            limit.saturating_sub(RESERVED_DESCRIPTORS + u64::from(shards)) as usize;
         Ok(Self { socket: descriptor.into(), due: None, has_given_way: false, max_connections })
     }
 
@@ -57,13 +58,19 @@ impl Worker {
         let has_waited = std::mem::take(&mut self.listener.has_given_way);
         for _ in 0..ACCEPTS_PER_TURN {
             if !has_waited && self.another_worker_has_fewer_clients() {
-                (self.listener.due, self.listener.has_given_way) = (Some(self.now + COURTESY), true);
+                (self.listener.due, self.listener.has_given_way) =
+                    (Some(self.now + COURTESY), true);
                 return;
             }
-            match self.listener.socket.accept().and_then(|(stream, peer)| self.admit(stream, peer)) {
+            match self.listener.socket.accept().and_then(|(stream, peer)| self.admit(stream, peer))
+            {
                 Ok(()) => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return,
-                Err(error) if matches!(error.kind(), ErrorKind::ConnectionAborted | ErrorKind::Interrupted) => {}
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::ConnectionAborted | ErrorKind::Interrupted
+                    ) => {}
                 Err(error) => {
                     log::warn!("cannot accept a client: {error}");
                     self.listener.due = Some(self.now + RETRY_AFTER_ERROR);
@@ -77,7 +84,12 @@ impl Worker {
     fn another_worker_has_fewer_clients(&self) -> bool {
         let ours = self.endpoints.connections() as u64;
         self.shard.settings().port_mode == PortMode::Single
-            && self.shard.board.rows().iter().any(|row| row.state() == ShardState::Ready && row.get(Gauge::Clients) < ours)
+            && self
+                .shard
+                .board
+                .rows()
+                .iter()
+                .any(|row| row.state() == ShardState::Ready && row.get(Gauge::Clients) < ours)
     }
 
     fn admit(&mut self, mut stream: TcpStream, peer: SocketAddr) -> io::Result<()> {
@@ -90,15 +102,30 @@ impl Worker {
         }
         stream.set_nodelay(true)?;
         let token = Source::Endpoint(self.endpoints.next_key()).token();
-        self.poll.registry().register(&mut stream, token, Interest::READABLE | Interest::WRITABLE)?;
+        self.poll.registry().register(
+            &mut stream,
+            token,
+            Interest::READABLE | Interest::WRITABLE,
+        )?;
 
-        let id = row.get(Counter::ClientIds) * u64::from(settings.shards) + u64::from(self.shard.start.shard) + 1;
+        let id = row.get(Counter::ClientIds) * u64::from(settings.shards)
+            + u64::from(self.shard.start.shard)
+            + 1;
         row.add(Counter::ClientIds, 1);
-        let is_stranger = settings.security.protected_mode && !peer.ip().to_canonical().is_loopback();
-        row.add(if is_stranger { Counter::ConnectionsRejected } else { Counter::ConnectionsReceived }, 1);
+        let is_stranger =
+            settings.security.protected_mode && !peer.ip().to_canonical().is_loopback();
+        row.add(
+            if is_stranger { Counter::ConnectionsRejected } else { Counter::ConnectionsReceived },
+            1,
+        );
 
         let addresses = Some((peer, stream.local_addr()?));
-        let mut session = Session::new(Client { id, connected_at: crate::clock::now(), addresses, ..Client::default() });
+        let mut session = Session::new(Client {
+            id,
+            connected_at: crate::clock::now(),
+            addresses,
+            ..Client::default()
+        });
         if is_stranger {
             session.dismiss(&DENIED, &mut self.shard);
         }

@@ -90,11 +90,23 @@ impl Source {
 }
 
 impl Worker {
-    pub(crate) fn new(shard: Shard, mut control: WorkerChannel, listener: OwnedFd) -> io::Result<Self> {
+    pub(crate) fn new(
+        shard: Shard,
+        mut control: WorkerChannel,
+        listener: OwnedFd,
+    ) -> io::Result<Self> {
         let (poll, now, shards) = (Poll::new()?, Instant::now(), shard.settings().shards);
         let mut listener = Listener::new(listener, shards)?;
-        poll.registry().register(&mut listener.socket, Source::Listener.token(), Interest::READABLE)?;
-        poll.registry().register(&mut control, Source::Control.token(), Interest::READABLE | Interest::WRITABLE)?;
+        poll.registry().register(
+            &mut listener.socket,
+            Source::Listener.token(),
+            Interest::READABLE,
+        )?;
+        poll.registry().register(
+            &mut control,
+            Source::Control.token(),
+            Interest::READABLE | Interest::WRITABLE,
+        )?;
         Ok(Self {
             upkeep: Upkeep::new(now, shard.row().get(Counter::Commands)),
             shard,
@@ -139,7 +151,11 @@ impl Worker {
             let timers = [self.cork.until, self.listener.due].into_iter().flatten();
             let (wake_at, now) = (timers.fold(self.keep_up(), Instant::min), Instant::now());
             self.time_turn(now);
-            timeout = if links_have_work || self.endpoints.has_work() { Duration::ZERO } else { wake_at - now };
+            timeout = if links_have_work || self.endpoints.has_work() {
+                Duration::ZERO
+            } else {
+                wake_at - now
+            };
         }
     }
 
@@ -147,7 +163,9 @@ impl Worker {
     fn note(&mut self, event: &Event) -> io::Result<()> {
         match Source::of(event.token()) {
             Source::Endpoint(key) => {
-                if let Some(Endpoint { transport: Transport::Socket(connection), .. }) = self.endpoints.wake(key) {
+                if let Some(Endpoint { transport: Transport::Socket(connection), .. }) =
+                    self.endpoints.wake(key)
+                {
                     connection.socket.note(event);
                 }
             }
@@ -163,9 +181,15 @@ impl Worker {
         loop {
             match std::mem::replace(&mut flushed, Ok(())).and_then(|()| self.control.receive()) {
                 Ok(None) => return Ok(()),
-                Ok(Some((ToWorker::Link { peer }, Some(socket)))) => self.open_link(peer, socket)?,
+                Ok(Some((ToWorker::Link { peer }, Some(socket)))) => {
+                    self.open_link(peer, socket)?
+                }
                 Ok(Some((ToWorker::Shutdown, _))) => self.begin_shutdown(),
-                Ok(Some(_)) => return Err(io::Error::other("a control message came out of turn or without its socket")),
+                Ok(Some(_)) => {
+                    return Err(io::Error::other(
+                        "a control message came out of turn or without its socket",
+                    ));
+                }
                 Err(error) => {
                     log::warn!("stopping, because the supervisor is gone: {error}");
                     self.shard.board.unlink();
@@ -184,7 +208,8 @@ impl Worker {
     }
 
     fn begin_shutdown(&mut self) {
-        let drain = MAX_DRAIN.min(Duration::from_millis(self.shard.settings().shutdown_grace_ms) / 4);
+        let drain =
+            MAX_DRAIN.min(Duration::from_millis(self.shard.settings().shutdown_grace_ms) / 4);
         self.stopping.get_or_insert(Stopping { deadline: self.now + drain, said_farewell: false });
         self.endpoints.wake_where(|_, transport| {
             if let Transport::Socket(connection) = transport {
@@ -197,8 +222,12 @@ impl Worker {
     /// Whether a shutdown has run its course: no client, here or elsewhere, needs this shard.
     fn is_done(&mut self) -> bool {
         let Some(stopping) = &mut self.stopping else { return false };
-        if self.endpoints.connections() == 0 && !std::mem::replace(&mut stopping.said_farewell, true) {
-            self.outboxes.iter_mut().for_each(|outbox| outbox.push(Header::new(Kind::Farewell, 0), &[]));
+        if self.endpoints.connections() == 0
+            && !std::mem::replace(&mut stopping.said_farewell, true)
+        {
+            self.outboxes
+                .iter_mut()
+                .for_each(|outbox| outbox.push(Header::new(Kind::Farewell, 0), &[]));
         }
         let peers_are_done = self.links.iter().flatten().all(|link| link.said_farewell);
         stopping.said_farewell && peers_are_done || self.now >= stopping.deadline

@@ -28,7 +28,11 @@ impl Worker {
     pub(super) fn serve_sessions(&mut self) {
         let is_uncorked = self.cork.until.take_if(|until| *until <= self.now).is_some();
         for client in self.cork.clients.extract_if(.., |_| is_uncorked) {
-            if let Some(key) = self.endpoints.key_of(client).filter(|&key| !self.endpoints.get(key).session.output.is_empty()) {
+            if let Some(key) = self
+                .endpoints
+                .key_of(client)
+                .filter(|&key| !self.endpoints.get(key).session.output.is_empty())
+            {
                 self.endpoints.wake(key);
             }
         }
@@ -53,13 +57,19 @@ impl Worker {
         }
 
         let mut batch = Batch::new(&self.arena);
-        let shares = self.arena.alloc_slice_fill_iter(
-            group.iter().zip(&inputs).map(|(&key, input)| batch.add(&self.endpoints.get(key).session, input.unread(), &self.shard)),
-        );
+        let shares =
+            self.arena.alloc_slice_fill_iter(group.iter().zip(&inputs).map(|(&key, input)| {
+                batch.add(&self.endpoints.get(key).session, input.unread(), &self.shard)
+            }));
 
         let max_output_bytes = self.shard.settings().requests.max_output_buffer_bytes;
         self.shard.keyspace.advance(clock::now());
-        let mut turn = Turn { shard: &mut self.shard, outboxes: &mut self.outboxes, started: self.now, clock: clock::now };
+        let mut turn = Turn {
+            shard: &mut self.shard,
+            outboxes: &mut self.outboxes,
+            started: self.now,
+            clock: clock::now,
+        };
         let mut used = [0; GROUP_SESSIONS];
         for ((&key, share), used) in group.iter().zip(shares).zip(&mut used) {
             let Endpoint { session, transport, .. } = self.endpoints.get(key);
@@ -84,7 +94,9 @@ impl Worker {
         let Endpoint { session, transport, .. } = self.endpoints.get(key);
         let next = match transport {
             Transport::Socket(connection) => {
-                let is_corked = may_cork && session.awaits_replies() && (1..MAX_CORKED_BYTES).contains(&session.output.len());
+                let is_corked = may_cork
+                    && session.awaits_replies()
+                    && (1..MAX_CORKED_BYTES).contains(&session.output.len());
                 if is_corked {
                     self.cork.clients.push(session.client.id);
                     self.cork.until.get_or_insert(self.now + CORK);

@@ -35,7 +35,14 @@ pub(super) struct Upkeep {
 
 impl Upkeep {
     pub(super) fn new(now: Instant, commands: u64) -> Self {
-        Self { next_tick: now, next_expiry: now, is_releasing_pages: false, peak_bytes: 0, rate_sample: (now, commands), cpu_sample: None }
+        Self {
+            next_tick: now,
+            next_expiry: now,
+            is_releasing_pages: false,
+            peak_bytes: 0,
+            rate_sample: (now, commands),
+            cpu_sample: None,
+        }
     }
 }
 
@@ -49,12 +56,15 @@ impl Worker {
             self.expire_keys();
         }
         let upkeep = &mut self.upkeep;
-        upkeep.is_releasing_pages = upkeep.is_releasing_pages && (0..RELEASED_PAGES_PER_TURN).all(|_| slab::release_page());
+        upkeep.is_releasing_pages =
+            upkeep.is_releasing_pages && (0..RELEASED_PAGES_PER_TURN).all(|_| slab::release_page());
         let keyspace = &mut self.shard.keyspace;
         if keyspace.clear_debris(DEBRIS_PIECES_PER_TURN) || upkeep.is_releasing_pages {
             return self.now;
         }
-        let expires_soon = keyspace.next_deadline().is_some_and(|deadline| deadline <= keyspace.now() + TICK.as_millis() as u64);
+        let expires_soon = keyspace
+            .next_deadline()
+            .is_some_and(|deadline| deadline <= keyspace.now() + TICK.as_millis() as u64);
         if expires_soon { upkeep.next_tick.min(upkeep.next_expiry) } else { upkeep.next_tick }
     }
 
@@ -63,7 +73,8 @@ impl Worker {
         if self.upkeep.cpu_sample.is_some_and(|(at, _)| now - at < CPU_SAMPLE_GAP) {
             return;
         }
-        let cpu = clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).expect("Linux has this clock").into();
+        let cpu =
+            clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).expect("Linux has this clock").into();
         if let Some((_, before)) = self.upkeep.cpu_sample.replace((now, cpu)) {
             let (row, micros) = (self.shard.row(), (cpu - before).as_micros() as u64);
             row.set(Gauge::LongestTurnCpuMicros, micros.max(row.get(Gauge::LongestTurnCpuMicros)));
@@ -88,7 +99,9 @@ impl Worker {
         self.endpoints.wake_where(|session, transport| {
             session.trim();
             match transport {
-                Transport::Socket(connection) if connection.has_timed_out(session, settings, now) => {
+                Transport::Socket(connection)
+                    if connection.has_timed_out(session, settings, now) =>
+                {
                     connection.abort();
                     true
                 }
@@ -99,7 +112,10 @@ impl Worker {
         let total = row.get(Counter::Commands);
         let (then, before) = std::mem::replace(&mut self.upkeep.rate_sample, (now, total));
         let commands = total.saturating_sub(before);
-        row.set(Gauge::OpsPerSecond, (commands as f64 / (now - then).max(TICK).as_secs_f64()) as u64);
+        row.set(
+            Gauge::OpsPerSecond,
+            (commands as f64 / (now - then).max(TICK).as_secs_f64()) as u64,
+        );
         row.beat();
         self.shard.publish();
         self.return_memory(commands == 0);
@@ -113,7 +129,8 @@ impl Worker {
             self.arena = bumpalo::Bump::new();
         }
         let (used, peak) = (memory::used_bytes(), self.upkeep.peak_bytes.max(before));
-        let has_shrunk = used + if is_idle { 1 } else { COLLECT_AFTER_BYTES.max(peak / 64) } <= peak;
+        let has_shrunk =
+            used + if is_idle { 1 } else { COLLECT_AFTER_BYTES.max(peak / 64) } <= peak;
         self.upkeep.peak_bytes = if has_shrunk { used } else { peak };
         if has_shrunk {
             memory::collect();

@@ -112,7 +112,9 @@ impl<'a> Batch<'a> {
         loop {
             match parse_request(text, limits, |argument| self.arguments.push(argument)) {
                 Ok(Frame::Array { len }) => return Ok((&text[..len], inline_len.unwrap_or(len))),
-                Ok(Frame::Inline { len, array }) => (text, inline_len) = (self.arena.alloc_slice_copy(&array), Some(len)),
+                Ok(Frame::Inline { len, array }) => {
+                    (text, inline_len) = (self.arena.alloc_slice_copy(&array), Some(len))
+                }
                 Ok(Frame::Partial(progress)) => return Err(End::Input(progress)),
                 Err(error) => return Err(End::Malformed(error)),
             }
@@ -120,11 +122,20 @@ impl<'a> Batch<'a> {
     }
 
     #[inline(always)]
-    fn push(&mut self, session: &Session, shard: &Shard, encoded: &'a [u8], first_argument: usize, input_end: usize) {
+    fn push(
+        &mut self,
+        session: &Session,
+        shard: &Shard,
+        encoded: &'a [u8],
+        first_argument: usize,
+        input_end: usize,
+    ) {
         let arguments = &self.arguments[first_argument..];
         let command = table::resolve(arguments).ok();
         let route = match command {
-            Some(command) if !session.is_stand_in => route(command, arguments, encoded.len(), shard),
+            Some(command) if !session.is_stand_in => {
+                route(command, arguments, encoded.len(), shard)
+            }
             _ => Route::Here,
         };
         if let (Route::Here, Some(command)) = (route, command) {

@@ -42,10 +42,19 @@ impl Session {
     }
 
     /// Runs a request on every shard, or on none. False if it must wait.
-    pub(super) fn broadcast(&mut self, command: &Command, arguments: &[&[u8]], encoded: &[u8], merge: Merge, turn: &mut Turn) -> bool {
+    pub(super) fn broadcast(
+        &mut self,
+        command: &Command,
+        arguments: &[&[u8]],
+        encoded: &[u8],
+        merge: Merge,
+        turn: &mut Turn,
+    ) -> bool {
         let here = turn.shard.start.shard;
         let others = (0..turn.shard.settings().shards).filter(|&shard| shard != here);
-        if let Some(down) = others.clone().find(|&shard| !turn.outboxes[usize::from(shard)].takes_requests()) {
+        if let Some(down) =
+            others.clone().find(|&shard| !turn.outboxes[usize::from(shard)].takes_requests())
+        {
             return self.give_up_on(down, turn);
         }
         others.for_each(|shard| self.send(encoded, shard, turn));
@@ -99,9 +108,13 @@ impl Session {
     /// Answers what `dead` left unanswered, and says whether there was any.
     pub(crate) fn mourn(&mut self, dead: ShardId, shard: &Shard) -> bool {
         let unanswered = self.lanes.unanswered(dead);
-        let error = CommandError::from(format!("ERR shard {dead} went down before it replied; the outcome of the command is unknown"));
+        let error = CommandError::from(format!(
+            "ERR shard {dead} went down before it replied; the outcome of the command is unknown"
+        ));
         for _ in 0..unanswered {
-            write_framed(self.lanes.lane(dead).replies.tail(), |out| shard.refuse(&self.client, &error, out));
+            write_framed(self.lanes.lane(dead).replies.tail(), |out| {
+                shard.refuse(&self.client, &error, out)
+            });
         }
         unanswered > 0
     }
@@ -109,8 +122,11 @@ impl Session {
     /// Lets the client's stand-ins go on replying.
     #[inline]
     pub(crate) fn grant_credit(&mut self, outboxes: &mut [Outbox]) {
-        for (shard, lane) in self.lanes.used().filter(|(_, lane)| lane.credit_owed >= REPLY_WINDOW_BYTES / 2) {
-            let (credit, outbox) = (std::mem::take(&mut lane.credit_owed), &mut outboxes[usize::from(shard)]);
+        for (shard, lane) in
+            self.lanes.used().filter(|(_, lane)| lane.credit_owed >= REPLY_WINDOW_BYTES / 2)
+        {
+            let (credit, outbox) =
+                (std::mem::take(&mut lane.credit_owed), &mut outboxes[usize::from(shard)]);
             if outbox.is_up {
                 outbox.push(Header::new(Kind::Credit, self.client.id), &credit.to_ne_bytes());
             }

@@ -101,7 +101,10 @@ impl Lanes {
     /// The size of the replies that wait in `shard`'s lane.
     #[inline]
     pub(super) fn held_bytes(&self, shard: ShardId) -> usize {
-        self.lanes.get(usize::from(shard)).and_then(Option::as_ref).map_or(0, |lane| lane.replies.len())
+        self.lanes
+            .get(usize::from(shard))
+            .and_then(Option::as_ref)
+            .map_or(0, |lane| lane.replies.len())
     }
 
     pub(super) fn used(&mut self) -> impl Iterator<Item = (ShardId, &mut Lane)> {
@@ -111,8 +114,13 @@ impl Lanes {
     /// How many requests `shard` has not answered.
     pub(super) fn unanswered(&self, shard: ShardId) -> usize {
         let Some(Some(lane)) = self.lanes.get(usize::from(shard)) else { return 0 };
-        let asked = self.queue.iter().filter(|(source, _)| !matches!(source, Source::Shard(other) if *other != shard));
-        let answered = std::iter::successors(split_framed(lane.replies.unread()), |(_, rest)| split_framed(rest));
+        let asked = self
+            .queue
+            .iter()
+            .filter(|(source, _)| !matches!(source, Source::Shard(other) if *other != shard));
+        let answered = std::iter::successors(split_framed(lane.replies.unread()), |(_, rest)| {
+            split_framed(rest)
+        });
         asked.count() - answered.count()
     }
 
@@ -128,7 +136,8 @@ impl Lanes {
                     lane.pop();
                 }
                 Source::All(rule) => {
-                    let replies: Option<Vec<_>> = self.lanes.iter().flatten().map(Lane::first).collect();
+                    let replies: Option<Vec<_>> =
+                        self.lanes.iter().flatten().map(Lane::first).collect();
                     let Some(replies) = replies else { return };
                     merge(rule, &replies, output.tail());
                     self.lanes.iter_mut().flatten().for_each(Lane::pop);
@@ -159,7 +168,9 @@ mod tests {
     #[test]
     fn replies_leave_in_request_order() {
         let mut lanes = Lanes::default();
-        for source in [Source::Shard(1), Source::Shard(0), Source::All(Merge::Sum), Source::Shard(1)] {
+        for source in
+            [Source::Shard(1), Source::Shard(0), Source::All(Merge::Sum), Source::Shard(1)]
+        {
             lanes.expect(source, 10);
         }
         assert_eq!(answer(&mut lanes, 0, "+b\r\n"), "");

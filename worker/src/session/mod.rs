@@ -22,13 +22,14 @@ use ruvio_shared::board::Counter;
 use ruvio_shared::resp::Progress;
 
 use crate::buffer::Buffer;
-use crate::commands::{Client, Command, CommandError, Flag, Shard, table};
+use crate::commands::{Client, Command, CommandError, Shard, table};
 use crate::keyspace::UnixMs;
 
 /// A session that has produced this much lets it be sent, and others have their turn.
 const TURN_OUTPUT_BYTES: usize = 256 << 10;
 
-const CROSS_SLOT: CommandError = CommandError::new("CROSSSLOT Keys in request don't hash to the same slot");
+const CROSS_SLOT: CommandError =
+    CommandError::new("CROSSSLOT Keys in request don't hash to the same slot");
 const KEY_TOO_LONG: CommandError = CommandError::new("ERR key is longer than max_key_bytes");
 
 #[derive(Default)]
@@ -77,16 +78,24 @@ impl Session {
 
     /// Runs the session's share of `batch`, and says how much of its input that used up. It stops
     /// when `max_output_bytes` of replies are waiting.
-    pub(crate) fn run(&mut self, batch: &Batch, share: &Share, max_output_bytes: usize, turn: &mut Turn) -> usize {
+    pub(crate) fn run(
+        &mut self,
+        batch: &Batch,
+        share: &Share,
+        max_output_bytes: usize,
+        turn: &mut Turn,
+    ) -> usize {
         self.lanes.drain(&mut self.output);
         self.progress = Progress::default();
         let here = turn.shard.start.shard;
-        let turn_ends_at = max_output_bytes.min(self.output.len() + self.lanes.held_bytes(here) + TURN_OUTPUT_BYTES);
+        let turn_ends_at = max_output_bytes
+            .min(self.output.len() + self.lanes.held_bytes(here) + TURN_OUTPUT_BYTES);
         let mut used = 0;
         for request in batch.requests(share) {
             let backlog = self.output.len() + self.lanes.held_bytes(here);
             if backlog >= turn_ends_at {
-                self.pause = if backlog < max_output_bytes { Pause::TurnOver } else { Pause::Waiting };
+                self.pause =
+                    if backlog < max_output_bytes { Pause::TurnOver } else { Pause::Waiting };
                 return used;
             }
             batch.prefetch(request, &turn.shard.keyspace);
@@ -143,7 +152,9 @@ impl Session {
         match request.route {
             Route::Here | Route::HereInTurn => self.execute(command, arguments, turn),
             Route::There(owner) => return self.forward(request.encoded, owner, turn),
-            Route::Everywhere(merge) => return self.broadcast(command, arguments, request.encoded, merge, turn),
+            Route::Everywhere(merge) => {
+                return self.broadcast(command, arguments, request.encoded, merge, turn);
+            }
             Route::CrossSlot => self.refuse(&CROSS_SLOT, turn.shard),
             Route::KeyTooLong => self.refuse(&KEY_TOO_LONG, turn.shard),
         }
@@ -154,7 +165,7 @@ impl Session {
     fn execute(&mut self, command: &Command, arguments: &[&[u8]], turn: &mut Turn) {
         self.reply(turn.shard, |shard, client, out| shard.execute(client, command, arguments, out));
         turn.shard.row().add(Counter::Commands, 1);
-        if !command.flags.intersects(Flag::FAST | Flag::QUICK) {
+        if !command.is_quick {
             turn.shard.keyspace.advance((turn.clock)());
         }
     }
@@ -177,7 +188,11 @@ impl Session {
 
     /// Has `write` append one reply wherever this session's next reply belongs.
     #[inline(always)]
-    fn reply(&mut self, shard: &mut Shard, write: impl FnOnce(&mut Shard, &mut Client, &mut Vec<u8>)) {
+    fn reply(
+        &mut self,
+        shard: &mut Shard,
+        write: impl FnOnce(&mut Shard, &mut Client, &mut Vec<u8>),
+    ) {
         let out = if self.awaits_replies() {
             self.lanes.expect(Source::Shard(shard.start.shard), 0);
             self.lanes.lane(shard.start.shard).replies.tail()

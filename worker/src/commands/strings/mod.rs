@@ -23,17 +23,17 @@ pub(super) static FAMILY: Family = Family { group: "string", acl: Acl::STRING, c
     row("strlen",       2, &[READONLY, FAST],       &[key(1, INSPECTS)], get::strlen)
         .doc("key", "Counts a string's bytes."),
 
-    row("set",         -3, &[WRITE, DENYOOM],       &[key(1, UPDATES)], set::set)
+    row("set",         -3, &[WRITE, DENYOOM],       &[key(1, UPDATES)], set::set).quick()
         .doc("key value [NX | XX | IFEQ value | IFNE value | IFDEQ digest | IFDNE digest] [GET] [EX seconds | PX ms | EXAT unix-seconds | PXAT unix-ms | KEEPTTL]", "Makes the key a string, whatever it held."),
     row("setnx",        3, &[WRITE, DENYOOM, FAST], &[key(1, CREATES)], set::setnx)
         .doc("key value", "Stores a string unless the key is taken."),
-    row("setex",        4, &[WRITE, DENYOOM],       &[key(1, OVERWRITES)], set::setex)
+    row("setex",        4, &[WRITE, DENYOOM],       &[key(1, OVERWRITES)], set::setex).quick()
         .doc("key seconds value", "Stores a string for so many seconds."),
-    row("psetex",       4, &[WRITE, DENYOOM],       &[key(1, OVERWRITES)], set::psetex)
+    row("psetex",       4, &[WRITE, DENYOOM],       &[key(1, OVERWRITES)], set::psetex).quick()
         .doc("key ms value", "Stores a string for so many milliseconds."),
     row("getset",       3, &[WRITE, DENYOOM, FAST], &[key(1, UPDATES)], set::getset)
         .doc("key value", "Stores a string and gives the one it replaced."),
-    row("mset",        -3, &[WRITE, DENYOOM],       &[keys(1, -1, 2, OVERWRITES)], set::mset)
+    row("mset",        -3, &[WRITE, DENYOOM],       &[keys(1, -1, 2, OVERWRITES)], set::mset).quick()
         .doc("key value [key value ...]", "Stores several strings in one step."),
     row("msetnx",      -3, &[WRITE, DENYOOM],       &[keys(1, -1, 2, CREATES)], set::msetnx)
         .doc("key value [key value ...]", "Stores several strings, or none if any key is taken."),
