@@ -3,6 +3,7 @@
 use ruvio_shared::resp::{Protocol, parse_integer};
 
 use super::client::client_name;
+use super::databases::{existing, read_index, refuse_if_sharded};
 use super::prelude::*;
 use super::{Client, Flag};
 
@@ -100,16 +101,12 @@ fn protocol_version(text: &[u8]) -> Result<Protocol, CommandError> {
     }
 }
 
-fn select(Context { shard, client }: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
-    const NOT_32_BITS: CommandError = CommandError::new(
-        "ERR value is out of range, value must between -2147483648 and 2147483647",
-    );
-    let index = i32::try_from(args.integer()?).map_err(|_| NOT_32_BITS)?;
-    if index != 0 && shard.settings().shards > 1 {
-        return Err(CommandError::new("ERR SELECT is not allowed in cluster mode"));
+fn select(context: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
+    let index = read_index(&mut args)?;
+    if index != 0 {
+        refuse_if_sharded(context, "SELECT")?;
     }
-    let index = usize::try_from(index).ok().filter(|&db| db < shard.keyspace.database_count());
-    client.database = index.ok_or(CommandError::new("ERR DB index is out of range"))?;
+    context.client.database = existing(&context.shard.keyspace, index)?;
     reply.ok();
     Ok(())
 }

@@ -24,10 +24,14 @@ pub(super) static FAMILY: Family = Family { group: "server", acl: Acl::KEYSPACE,
 
 /// Reads the index of a database that exists.
 pub(super) fn read_database(db: &Keyspace, args: &mut Args) -> Result<usize, CommandError> {
-    existing(db, args.integer()?.try_into().or(Err(NOT_32_BITS))?)
+    existing(db, read_index(args)?)
 }
 
-fn existing(db: &Keyspace, index: i32) -> Result<usize, CommandError> {
+pub(super) fn read_index(args: &mut Args) -> Result<i32, CommandError> {
+    args.integer()?.try_into().or(Err(NOT_32_BITS))
+}
+
+pub(super) fn existing(db: &Keyspace, index: i32) -> Result<usize, CommandError> {
     usize::try_from(index).ok().filter(|&index| index < db.database_count()).ok_or(NO_SUCH_DATABASE)
 }
 

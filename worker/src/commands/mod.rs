@@ -2,6 +2,7 @@
 
 mod args;
 mod client;
+mod cluster;
 mod connection;
 mod context;
 mod databases;
@@ -10,9 +11,11 @@ mod error;
 mod expire;
 mod help;
 mod info;
+mod introspection;
 mod key_spec;
 mod keys;
 mod lifetime;
+mod refused;
 mod row;
 mod scan;
 mod server;
@@ -40,6 +43,9 @@ static FAMILIES: &[&Family] = &[
     &connection::FAMILY,
     &client::FAMILY,
     &server::FAMILY,
+    &introspection::FAMILY,
+    &cluster::FAMILY,
+    &refused::FAMILY,
 ];
 
 /// What every family needs to declare and handle its commands.

@@ -22,7 +22,7 @@ pub(super) static FAMILY: Family = Family { group: "server", acl: Acl::empty(), 
     server_row("info", -1, &[LOADING, STALE], info).acl(Acl::DANGEROUS)
         .doc("[section ...]", "Reports on the whole server, the same on every port."),
     server_row("shutdown", -1, &[ADMIN, NOSCRIPT, LOADING, STALE, Flag::NO_MULTI, Flag::ALLOW_BUSY], shutdown)
-        .doc("[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]", "Stops the server with all its shards."),
+        .doc("[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", "Stops the server with all its shards."),
     server_row("time", 1, &[LOADING, STALE, FAST], time)
         .doc("", "Gives the clock by which keys expire, as Unix seconds and microseconds."),
 ]};
