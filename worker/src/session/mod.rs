@@ -108,6 +108,8 @@ impl Session {
         self.stranded_since = None;
         self.pause = match share.end {
             End::Turn => Pause::TurnOver,
+            // The input of a closing session is thrown away, so no place in it may be kept.
+            End::Input(_) if self.client.closing => Pause::NeedsInput,
             End::Input(progress) => {
                 self.progress = progress;
                 Pause::NeedsInput
