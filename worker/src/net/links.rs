@@ -111,7 +111,7 @@ impl Worker {
     fn take_frame(&mut self, peer: ShardId, header: Header, payload: &[u8]) {
         if header.kind == Kind::Hello {
             self.outboxes[usize::from(peer)].is_up = true;
-            return self.endpoints.wake_where(|session, _| session.is_stranded());
+            return self.endpoints.wake_where(|session, _| session.welcome(peer));
         }
         let key = self.endpoints.key_of(header.client).or_else(|| {
             (header.kind == Kind::Requests).then(|| {

@@ -78,7 +78,7 @@ impl Session {
     /// Refuses a request for a shard that is down, unless it may still return in time.
     #[cold]
     fn give_up_on(&mut self, down: ShardId, turn: &mut Turn) -> bool {
-        let waited = turn.started - *self.stranded_since.get_or_insert(turn.started);
+        let waited = turn.started - self.stranded.get_or_insert((down, turn.started)).1;
         let error = if turn.shard.board.row(down).state() == ShardState::Failed {
             format!("CLUSTERDOWN shard {down} has failed; the command was not run")
         } else if waited >= RESTART_PATIENCE {
@@ -91,7 +91,13 @@ impl Session {
     }
 
     pub(crate) fn is_stranded(&self) -> bool {
-        self.stranded_since.is_some()
+        self.stranded.is_some()
+    }
+
+    /// Notes that `shard` serves again, so that its next outage gets the full patience. Says whether
+    /// the session may have been waiting for it.
+    pub(crate) fn welcome(&mut self, shard: ShardId) -> bool {
+        self.stranded.take_if(|(down, _)| *down == shard).is_some() || self.is_stranded()
     }
 
     /// Takes the payload of a `Requests` frame, as a stand-in.

@@ -20,6 +20,7 @@ pub(crate) use outbox::Outbox;
 use route::Route;
 use ruvio_shared::board::Counter;
 use ruvio_shared::resp::Progress;
+use ruvio_shared::slot::ShardId;
 
 use crate::buffer::Buffer;
 use crate::commands::{Client, Command, CommandError, Shard, table};
@@ -43,8 +44,8 @@ pub(crate) struct Session {
     /// How far the partial request at the start of the input has been read.
     progress: Progress,
     lanes: Lanes,
-    /// Since when the input has been held up by a shard that is down.
-    stranded_since: Option<Instant>,
+    /// The shard that held up the input by being down, and since when.
+    stranded: Option<(ShardId, Instant)>,
 }
 
 /// Why a session stopped running requests.
@@ -105,7 +106,7 @@ impl Session {
             }
             used = request.input_end;
         }
-        self.stranded_since = None;
+        self.stranded = None;
         self.pause = match share.end {
             End::Turn => Pause::TurnOver,
             // The input of a closing session is thrown away, so no place in it may be kept.
