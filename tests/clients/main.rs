@@ -1,5 +1,7 @@
 //! Real clients against four shards. Redis's tools, and a Python with redis-py, must be on the PATH.
 
+mod protected_mode;
+
 use std::process::{Command, Stdio};
 
 use ruvio_tests::{Ruvio, Value};

@@ -1,4 +1,9 @@
 //! Black-box tests of the `ruvio` binary, a module for each subject.
 
+mod expiry;
+mod faults;
+mod forwarding;
 mod harness;
+mod limits;
+mod protocol;
 mod supervisor;

@@ -1,0 +1,39 @@
+//! Protected mode, in a network namespace that the test makes for itself. Needs `unshare` and `ip`.
+
+use std::env;
+
+use ruvio_tests::{Ruvio, Value};
+
+use crate::run;
+
+const TEST: &str = "protected_mode::only_loopback_clients_get_in";
+/// Set for the copy of the test that runs inside the namespace.
+const INSIDE: &str = "INSIDE_TEST_NAMESPACE";
+const STRANGER: &str = "192.0.2.1";
+
+#[test]
+fn only_loopback_clients_get_in() {
+    if env::var_os(INSIDE).is_none() {
+        let program = env::current_exe().unwrap();
+        let program = program.display();
+        let report = run(&format!("unshare -rn env {INSIDE}=1 {program} --exact {TEST}"));
+        return assert!(report.contains("1 passed"), "{report}");
+    }
+    run("ip link set lo up");
+    let guarded = Ruvio::builder().shards(2).start();
+    let open = Ruvio::builder().flag("--protected-mode", false).start();
+    let mut local = guarded.client();
+
+    // From here on, new connections come from an address that is not loopback.
+    run(&format!("ip address add {STRANGER}/32 dev lo"));
+    run(&format!("ip route replace table local local 127.0.0.1 dev lo src {STRANGER}"));
+    for shard in 0..2 {
+        let mut stranger = guarded.client_of(shard);
+        assert_eq!(stranger.socket().local_addr().unwrap().ip().to_string(), STRANGER);
+        assert!(stranger.run("SET planted 1").error().starts_with("DENIED "));
+        assert!(stranger.is_closed());
+    }
+    assert!(local.run("GET planted").is_nil());
+    assert_eq!(local.info("rejected_connections"), "2");
+    assert_eq!(open.client().run("SET welcome 1"), Value::ok());
+}
