@@ -81,7 +81,7 @@ impl Deadlines {
             let cut = run.partition_point(|&other| other < middle);
             if cut > 0 {
                 let upper = run.split_off(cut);
-                run.shrink_to_fit();
+                *run = run.to_vec();
                 self.runs.insert(middle, upper);
             }
         }

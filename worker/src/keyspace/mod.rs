@@ -22,6 +22,8 @@ pub(crate) type UnixMs = u64;
 
 /// How many expired keys RANDOMKEY draws before it looks through the table in order.
 const MAX_RANDOM_DRAWS: usize = 100;
+/// How many of a table's segments one round of defragmenting looks at.
+const DEFRAGMENTED_SEGMENTS: usize = 256;
 
 pub(crate) struct Keyspace {
     databases: Vec<Database>,
@@ -188,6 +190,13 @@ impl Keyspace {
             self.debris.pop();
         }
         !self.debris.is_empty()
+    }
+
+    /// Does round number `round` of tidying the tables' memory.
+    pub(crate) fn defragment(&mut self, round: usize) {
+        for database in &mut self.databases {
+            database.entries.defragment(round * DEFRAGMENTED_SEGMENTS, DEFRAGMENTED_SEGMENTS);
+        }
     }
 
     #[inline]

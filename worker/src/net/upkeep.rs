@@ -12,6 +12,8 @@ use crate::store::slab;
 use crate::{buffer, clock, memory};
 
 const TICK: Duration = Duration::from_millis(100);
+/// After so many ticks without a command, the shard gives up the memory it keeps at hand.
+const SETTLING_TICKS: u32 = 3;
 const EXPIRY_TICK: Duration = Duration::from_millis(25);
 const EXPIRY_TIME_BUDGET: Duration = Duration::from_micros(750);
 const EXPIRY_KEY_BUDGET: usize = 1024;
@@ -25,6 +27,8 @@ const CPU_SAMPLE_GAP: Duration = Duration::from_micros(200);
 pub(super) struct Upkeep {
     next_tick: Instant,
     next_expiry: Instant,
+    /// How many ticks in a row have seen no command.
+    idle_ticks: u32,
     is_releasing_pages: bool,
     peak_bytes: usize,
     /// When the last tick ran, and how many commands had run by then.
@@ -38,6 +42,7 @@ impl Upkeep {
         Self {
             next_tick: now,
             next_expiry: now,
+            idle_ticks: 0,
             is_releasing_pages: false,
             peak_bytes: 0,
             rate_sample: (now, commands),
@@ -56,8 +61,9 @@ impl Worker {
             self.expire_keys();
         }
         let upkeep = &mut self.upkeep;
-        upkeep.is_releasing_pages =
-            upkeep.is_releasing_pages && (0..RELEASED_PAGES_PER_TURN).all(|_| slab::release_page());
+        upkeep.is_releasing_pages = upkeep.is_releasing_pages
+            && (0..RELEASED_PAGES_PER_TURN)
+                .all(|_| slab::release_page(upkeep.idle_ticks < SETTLING_TICKS));
         let keyspace = &mut self.shard.keyspace;
         if keyspace.clear_debris(DEBRIS_PIECES_PER_TURN) || upkeep.is_releasing_pages {
             return self.now;
@@ -118,10 +124,14 @@ impl Worker {
         );
         row.beat();
         self.shard.publish();
-        self.return_memory(commands == 0);
+        self.upkeep.idle_ticks =
+            if commands == 0 { self.upkeep.idle_ticks.saturating_add(1) } else { 0 };
+        self.return_memory();
     }
 
-    fn return_memory(&mut self, is_idle: bool) {
+    fn return_memory(&mut self) {
+        let is_idle = self.upkeep.idle_ticks >= SETTLING_TICKS;
+        self.shard.keyspace.defragment(self.shard.row().beats() as usize);
         self.upkeep.is_releasing_pages = true;
         let before = memory::used_bytes();
         if is_idle {

@@ -1,6 +1,7 @@
 //! The containers that hold a shard's data. They know nothing of commands, time or durability.
 
 mod cell;
+mod pages;
 mod segment;
 pub(crate) mod slab;
 mod table;

@@ -5,15 +5,21 @@
 //! no empty slot between. So a miss ends as early as a hit, and resizing reads no item.
 
 use std::ops::Range;
+use std::ptr::NonNull;
 
+use allocator_api2::vec::Vec as SlabVec;
+
+use super::slab::{self, InSlab};
 use super::{Item, prefetch};
 
 /// A segment that would outgrow this splits instead.
 pub(super) const MAX_SLOTS: usize = 1024;
 const MIN_SLOTS: usize = 4;
 
+type Slots<T> = allocator_api2::boxed::Box<[Option<T>], InSlab>;
+
 pub(super) struct Segment<T> {
-    pub(super) slots: Box<[Option<T>]>,
+    pub(super) slots: Slots<T>,
     /// The hash bits that all its items share, from the top of the word.
     pub(super) prefix: u32,
     len: u16,
@@ -21,9 +27,9 @@ pub(super) struct Segment<T> {
     pub(super) depth: u8,
 }
 
-/// The next size up, in the quarter steps that allocators round to.
+/// The next size up, in steps of an eighth or less, each of which is a size class of the slab.
 fn grown(slots: usize) -> usize {
-    slots + MIN_SLOTS.max(1 << slots.ilog2() >> 2)
+    slots + MIN_SLOTS.max(1 << slots.ilog2() >> 3)
 }
 
 /// The most items that so many slots take.
@@ -143,10 +149,19 @@ impl<T: Item> Segment<T> {
         self.lay_out(items);
     }
 
-    /// Moves the items out, in order. The segment is of no use until it is rebuilt.
+    /// Moves the slots off a page that is mostly unused.
+    pub(super) fn defragment(&mut self) {
+        if slab::is_worth_moving(NonNull::from(&*self.slots).cast(), size_of_val(&*self.slots)) {
+            let mut slots = empty_slots(self.slots.len());
+            slots.swap_with_slice(&mut self.slots);
+            self.slots = slots;
+        }
+    }
+
+    /// Moves the items out, in order. The segment must then be rebuilt.
     pub(super) fn take_items(&mut self) -> Vec<T> {
         let mut items = Vec::with_capacity(self.len());
-        items.extend(std::mem::take(&mut self.slots).into_iter().flatten());
+        items.extend(self.slots.iter_mut().filter_map(Option::take));
         items
     }
 
@@ -165,6 +180,8 @@ impl<T: Item> Segment<T> {
     }
 }
 
-fn empty_slots<T>(count: usize) -> Box<[Option<T>]> {
-    std::iter::repeat_with(|| None).take(count).collect()
+fn empty_slots<T>(count: usize) -> Slots<T> {
+    let mut slots = SlabVec::with_capacity_in(count, InSlab::default());
+    slots.resize_with(count, || None);
+    slots.into_boxed_slice()
 }

@@ -4,21 +4,21 @@
 //! is more than the whole index costs. This one has 32, and no alignment.
 //!
 //! ```text
-//! chunk (32 MiB, aligned)   | first page's number | page | page | ... | page |
 //! page (128 KiB, one class) | cell | free | cell | cell | never touched ...  |
 //! ```
 //!
 //! Each thread has its own slab, so a cell must be freed by the thread that allocated it.
 
-use std::alloc::{self, GlobalAlloc, Layout, System};
+use std::alloc::{self, Layout};
 use std::cell::RefCell;
+use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
-use nix::sys::mman::{MmapAdvise, madvise};
+use allocator_api2::alloc::{AllocError, Allocator};
 
-const CHUNK_BYTES: usize = 32 << 20;
-const PAGE_BYTES: usize = 128 << 10;
+use super::pages::{PAGE_BYTES, Pages};
+
 /// Larger cells come from the general allocator.
 const MAX_CELL_BYTES: usize = 8 << 10;
 /// A free cell holds the offset of the next free one.
@@ -102,18 +102,25 @@ pub(crate) fn used_bytes() -> usize {
 }
 
 /// Returns one empty page to the system. False when none is left to return.
-pub(crate) fn release_page() -> bool {
-    SLAB.with(|slab| slab.borrow_mut().release_page())
+pub(crate) fn release_page(is_busy: bool) -> bool {
+    SLAB.with(|slab| slab.borrow_mut().source.release(is_busy))
+}
+
+/// Whether moving a live cell to a new one of its `capacity` would help to empty a page.
+pub(super) fn is_worth_moving(cell: NonNull<u8>, capacity: usize) -> bool {
+    capacity <= MAX_CELL_BYTES && SLAB.with(|slab| slab.borrow().is_worth_moving(cell, capacity))
 }
 
 fn large(capacity: usize) -> Layout {
-    Layout::array::<u8>(capacity).expect("a cell is far smaller than the address space")
+    Layout::from_size_align(capacity, size_of::<usize>())
+        .expect("a cell is far smaller than the address space")
 }
 
 fn or_abort(memory: *mut u8, layout: Layout) -> NonNull<u8> {
     NonNull::new(memory).unwrap_or_else(|| alloc::handle_alloc_error(layout))
 }
 
+#[derive(Clone, Copy)]
 struct Page {
     start: NonNull<u8>,
     /// The offset of the first free cell.
@@ -135,10 +142,7 @@ struct Slab {
     pages: Vec<Page>,
     /// For each class, the pages with room. Cells come from the last.
     open: [Vec<usize>; CLASSES],
-    /// Pages without cells that are still resident.
-    empty: Vec<usize>,
-    /// Pages that take no memory.
-    released: Vec<usize>,
+    source: Pages,
     used_bytes: usize,
 }
 
@@ -147,8 +151,7 @@ impl Slab {
         Self {
             pages: Vec::new(),
             open: [const { Vec::new() }; CLASSES],
-            empty: Vec::new(),
-            released: Vec::new(),
+            source: Pages::new(),
             used_bytes: 0,
         }
     }
@@ -180,10 +183,7 @@ impl Slab {
     /// `cell` is a live cell of this slab, with this capacity.
     #[inline]
     unsafe fn free(&mut self, cell: NonNull<u8>, capacity: usize) {
-        let in_chunk = cell.addr().get() % CHUNK_BYTES;
-        // SAFETY: chunks are aligned to their size, never freed, and start with this number.
-        let first_page = unsafe { cell.sub(in_chunk).cast::<usize>().read() };
-        let number = first_page + in_chunk / PAGE_BYTES - 1;
+        let number = self.source.containing(cell.addr().get());
         let (page, open) = (&mut self.pages[number], &mut self.open[class_of(capacity)]);
         if page.is_full(capacity) {
             page.rank = open.len() as u32;
@@ -191,7 +191,7 @@ impl Slab {
         }
         // SAFETY: the cell is ours again, and no cell is shorter than a link.
         unsafe { cell.cast::<u32>().write_unaligned(page.free) };
-        page.free = (in_chunk % PAGE_BYTES) as u32;
+        page.free = (cell.addr().get() % PAGE_BYTES) as u32;
         page.used_bytes -= capacity as u32;
         self.used_bytes -= capacity;
         if page.used_bytes == 0 {
@@ -200,49 +200,50 @@ impl Slab {
             if let Some(&moved) = open.get(rank as usize) {
                 self.pages[moved].rank = rank;
             }
-            self.empty.push(number);
+            self.source.put_back(number);
         }
     }
 
     fn open_page(&mut self, class: usize) -> usize {
-        let spare = self.empty.pop().or_else(|| self.released.pop());
-        let number = spare.unwrap_or_else(|| self.add_chunk());
-        let page = &mut self.pages[number];
-        (page.free, page.untouched, page.rank) = (NO_CELL, 0, 0);
+        let number = self.source.take(self.used_bytes);
+        let start = self.source.start(number);
+        let page = Page { start, free: NO_CELL, untouched: 0, used_bytes: 0, rank: 0 };
+        if self.pages.len() <= number {
+            self.pages.resize(number + 1, page);
+        }
+        self.pages[number] = page;
         self.open[class].push(number);
         number
     }
 
-    /// Reserves a chunk and returns its first page. The others count as released.
-    #[cold]
-    fn add_chunk(&mut self) -> usize {
-        let layout = const { Layout::from_size_align(CHUNK_BYTES, CHUNK_BYTES) }
-            .expect("the chunk size is a power of two");
-        // SAFETY: the layout's size is not zero.
-        let chunk = or_abort(unsafe { System.alloc(layout) }, layout);
-        let first_page = self.pages.len();
-        // SAFETY: the chunk is fresh and aligned, and its first page's worth holds no cells.
-        unsafe { chunk.cast::<usize>().write(first_page) };
-        self.pages.extend((PAGE_BYTES..CHUNK_BYTES).step_by(PAGE_BYTES).map(|offset| {
-            // SAFETY: the offset is inside the chunk.
-            let start = unsafe { chunk.add(offset) };
-            Page { start, free: NO_CELL, untouched: 0, used_bytes: 0, rank: 0 }
-        }));
-        self.released.extend((first_page + 1..self.pages.len()).rev());
-        first_page
+    fn is_worth_moving(&self, cell: NonNull<u8>, capacity: usize) -> bool {
+        let number = self.source.containing(cell.addr().get());
+        let is_sparse = (self.pages[number].used_bytes as usize) < PAGE_BYTES * 7 / 8;
+        is_sparse && self.open[class_of(capacity)].last() != Some(&number)
+    }
+}
+
+/// Lets a collection keep its array in the slab. The marker keeps it on its thread.
+#[derive(Clone, Copy, Default)]
+pub(super) struct InSlab(PhantomData<*const ()>);
+
+impl InSlab {
+    /// Pages are aligned, so cells are too when their capacity is a multiple of the alignment.
+    fn capacity_for(layout: Layout) -> usize {
+        assert!(layout.align() <= size_of::<usize>(), "slab arrays hold words");
+        capacity_for(layout.pad_to_align().size().max(layout.align()))
+    }
+}
+
+// SAFETY: a cell stays valid until it is freed, and every `InSlab` of a thread is the same slab.
+unsafe impl Allocator for InSlab {
+    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        Ok(NonNull::slice_from_raw_parts(allocate(Self::capacity_for(layout)), layout.size()))
     }
 
-    fn release_page(&mut self) -> bool {
-        let Some(number) = self.empty.pop() else { return false };
-        // SAFETY: the page is ours and holds no cell, so nothing reads the bytes that are lost.
-        let advised = unsafe {
-            madvise(self.pages[number].start.cast(), PAGE_BYTES, MmapAdvise::MADV_DONTNEED)
-        };
-        if let Err(error) = advised {
-            log::debug!("an empty page stays resident: {error}");
-        }
-        self.released.push(number);
-        true
+    unsafe fn deallocate(&self, cell: NonNull<u8>, layout: Layout) {
+        // SAFETY: the caller got the cell from `allocate` with this layout.
+        unsafe { free(cell, Self::capacity_for(layout)) }
     }
 }
 
@@ -265,12 +266,15 @@ mod tests {
         let per_page = PAGE_BYTES / 100;
         let mut cells: Vec<_> = (0..10 * per_page).map(|_| allocate(100)).collect();
         assert_eq!(used_bytes(), 100 * cells.len());
-        assert!(!release_page());
+        assert!(!release_page(false));
 
         fastrand::Rng::with_seed(1).shuffle(&mut cells);
         // SAFETY: each cell was allocated above with this capacity.
         cells.into_iter().for_each(|cell| unsafe { free(cell, 100) });
         assert_eq!(used_bytes(), 0);
-        assert_eq!(std::iter::repeat_with(release_page).take_while(|more| *more).count(), 10);
+        assert_eq!(
+            std::iter::repeat_with(|| release_page(false)).take_while(|more| *more).count(),
+            10
+        );
     }
 }

@@ -182,8 +182,15 @@ impl<T: Item> Table<T> {
     pub(crate) fn into_items(self) -> impl Iterator<Item = T> {
         self.segments.into_iter().flat_map(|segment| {
             segment.slots.iter().flatten().for_each(T::prefetch);
-            segment.slots.into_iter().flatten()
+            segment.slots.into_vec().into_iter().flatten()
         })
+    }
+
+    /// Helps the slab to empty its pages, by moving some of `count` segments from number `first`.
+    /// Segments grow in step, so they leave each size class full of holes.
+    pub(crate) fn defragment(&mut self, first: usize, count: usize) {
+        let first = first % self.segments.len().next_multiple_of(count);
+        self.segments.iter_mut().skip(first).take(count).for_each(Segment::defragment);
     }
 
     pub(crate) fn random(&self, rng: &mut fastrand::Rng) -> Option<&T> {
