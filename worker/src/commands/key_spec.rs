@@ -73,7 +73,7 @@ pub(crate) const fn counted_keys(count_at: usize, step: usize, usage: KeyUse) ->
 
 impl KeySpec {
     /// The keys among `arguments`. A bad count yields none, and the handler then reports it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find<'a>(
         &self,
         arguments: &'a [&'a [u8]],

@@ -51,6 +51,15 @@ impl Command {
         })
     }
 
+    /// True only if [`resolve`] would give this row, and nearly whenever it would.
+    #[inline]
+    pub(crate) fn is_called_by(&self, arguments: &[&[u8]]) -> bool {
+        is_named(self.name, arguments[0])
+            && self.name_words == 1
+            && self.subcommands.is_empty()
+            && self.accepts(arguments.len())
+    }
+
     pub(crate) fn is_served(&self) -> bool {
         !matches!(self.handler, Handler::Refused(_))
     }

@@ -19,9 +19,8 @@ impl Keyspace {
     /// Opens `key` of the selected database. An expired key is removed first.
     #[inline]
     pub(crate) fn open<'a>(&'a mut self, key: &'a [u8]) -> Door<'a> {
-        let entries = &self.database().entries;
-        let hash = entries.hash(key);
-        let place = match entries.find(hash, key) {
+        let hash = self.entries().hash(key);
+        let place = match self.find(key, || hash) {
             Some((place, entry)) if entry.is_expired(self.now) => {
                 self.expire(self.selected, place);
                 None

@@ -117,8 +117,8 @@ impl Item for Entry {
     }
 
     #[inline]
-    fn tag(&self) -> u16 {
-        self.0.tag()
+    fn word(&self) -> u64 {
+        self.0.word()
     }
 
     #[inline]

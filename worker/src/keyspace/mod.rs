@@ -15,7 +15,7 @@ use database::Database;
 pub(crate) use entry::{Entry, WrongType};
 use expiry::Expiry;
 
-use crate::store::{Debris, Item, Table};
+use crate::store::{Debris, Item, Place, Table};
 
 /// Milliseconds since 1970.
 pub(crate) type UnixMs = u64;
@@ -35,6 +35,8 @@ pub(crate) struct Keyspace {
     /// The longest string that a command may build.
     pub(crate) max_string_bytes: usize,
     pub(crate) stats: Stats,
+    /// Where the next key to be looked up probably stands.
+    pub(crate) guess: Cell<Option<Place>>,
     expiry: Expiry,
     debris: Vec<Debris>,
     rng: RefCell<fastrand::Rng>,
@@ -73,6 +75,7 @@ impl Keyspace {
             touching: true,
             max_string_bytes: i32::MAX as usize,
             stats: Stats::default(),
+            guess: Cell::new(None),
             expiry: Expiry::new(),
             debris: Vec::new(),
             rng: RefCell::new(fastrand::Rng::with_seed(rng.u64(..) ^ now)),
@@ -144,10 +147,9 @@ impl Keyspace {
     /// Looks a key up without a trace in the statistics or its idle time.
     #[inline]
     pub(crate) fn peek(&self, key: &[u8]) -> Option<&Entry> {
-        let hash = self.entries().hash(key);
-        let (_, entry) = self.entries().find(hash, key)?;
+        let (_, entry) = self.find(key, || self.entries().hash(key))?;
         if entry.is_expired(self.now) {
-            self.expiry.report(self.selected, hash);
+            self.expiry.report(self.selected, self.entries().hash(key));
             return None;
         }
         Some(entry)
@@ -197,6 +199,12 @@ impl Keyspace {
         for database in &mut self.databases {
             database.entries.defragment(round * DEFRAGMENTED_SEGMENTS, DEFRAGMENTED_SEGMENTS);
         }
+    }
+
+    #[inline(always)]
+    fn find(&self, key: &[u8], hash: impl FnOnce() -> u64) -> Option<(Place, &Entry)> {
+        let guessed = self.guess.take().and_then(|guess| self.entries().confirm(guess, key));
+        guessed.or_else(|| self.entries().find(hash(), key))
     }
 
     #[inline]

@@ -13,7 +13,7 @@ use crate::{buffer, clock, memory};
 
 const TICK: Duration = Duration::from_millis(100);
 /// After so many ticks without a command, the shard gives up the memory it keeps at hand.
-const SETTLING_TICKS: u32 = 3;
+const SETTLING_TICKS: u32 = 2;
 const EXPIRY_TICK: Duration = Duration::from_millis(25);
 const EXPIRY_TIME_BUDGET: Duration = Duration::from_micros(750);
 const EXPIRY_KEY_BUDGET: usize = 1024;
@@ -61,9 +61,8 @@ impl Worker {
             self.expire_keys();
         }
         let upkeep = &mut self.upkeep;
-        upkeep.is_releasing_pages = upkeep.is_releasing_pages
-            && (0..RELEASED_PAGES_PER_TURN)
-                .all(|_| slab::release_page(upkeep.idle_ticks < SETTLING_TICKS));
+        upkeep.is_releasing_pages =
+            upkeep.is_releasing_pages && (0..RELEASED_PAGES_PER_TURN).all(|_| slab::release_page());
         let keyspace = &mut self.shard.keyspace;
         if keyspace.clear_debris(DEBRIS_PIECES_PER_TURN) || upkeep.is_releasing_pages {
             return self.now;

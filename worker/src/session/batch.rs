@@ -1,7 +1,7 @@
 //! Parses the requests of several sessions ahead of running them.
 //!
-//! A lookup waits for memory twice: for the table's slots, then for the entry. A batch asks for the
-//! slots while it parses, and for each entry a few requests before its turn, so neither wait shows.
+//! A lookup waits for memory twice: for the table's slots, then for the entry. A batch knows its
+//! keys ahead, so it fetches both in bursts, in which the waits overlap.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -14,9 +14,10 @@ use super::Session;
 use super::route::{Route, route};
 use crate::commands::{Command, Shard, table};
 use crate::keyspace::Keyspace;
+use crate::store::Place;
 
-/// How many keys ahead of the running request entries are fetched.
-const LOOKAHEAD_KEYS: usize = 6;
+/// How many keys' slots, or entries, are fetched in one burst.
+const BURST_KEYS: usize = 16;
 /// A request's further keys would push its first ones out of the cache.
 const MAX_PREFETCHED_KEYS: usize = 256;
 const EXPECTED_REQUESTS: usize = 1024;
@@ -25,9 +26,15 @@ pub(crate) struct Batch<'a> {
     arena: &'a Bump,
     requests: Vec<'a, Request<'a>>,
     arguments: Vec<'a, &'a [u8]>,
-    /// The database and hash of each key that will be looked up here.
-    lookups: Vec<'a, (usize, u64)>,
+    lookups: Vec<'a, Lookup>,
     prefetched: Cell<usize>,
+}
+
+/// A key that will be looked up on this shard.
+struct Lookup {
+    database: usize,
+    hash: u64,
+    guess: Cell<Option<Place>>,
 }
 
 pub(super) struct Request<'a> {
@@ -39,7 +46,7 @@ pub(super) struct Request<'a> {
     /// Where it ends in its session's input.
     pub(super) input_end: usize,
     arguments: Range<u32>,
-    lookups_end: u32,
+    lookups: Range<u32>,
 }
 
 /// One session's share of a batch.
@@ -131,27 +138,34 @@ impl<'a> Batch<'a> {
         input_end: usize,
     ) {
         let arguments = &self.arguments[first_argument..];
-        let command = table::resolve(arguments).ok();
+        let command = match self.requests.last().and_then(|request| request.command) {
+            // Pipelines tend to repeat a command.
+            Some(previous) if previous.is_called_by(arguments) => Some(previous),
+            _ => table::resolve(arguments).ok(),
+        };
         let route = match command {
             Some(command) if !session.is_stand_in => {
                 route(command, arguments, encoded.len(), shard)
             }
             _ => Route::Here,
         };
+        let first_lookup = self.lookups.len();
         if let (Route::Here, Some(command)) = (route, command) {
             let database = session.client.database;
             let table = shard.keyspace.table(database);
             for spec in command.keys {
                 for key in spec.find(arguments).take(MAX_PREFETCHED_KEYS) {
-                    let hash = table.hash(key);
-                    table.prefetch_slots(hash);
-                    self.lookups.push((database, hash));
+                    self.lookups.push(Lookup {
+                        database,
+                        hash: table.hash(key),
+                        guess: Cell::new(None),
+                    });
                 }
             }
         }
         let arguments = first_argument as u32..self.arguments.len() as u32;
-        let lookups_end = self.lookups.len() as u32;
-        self.requests.push(Request { command, route, encoded, input_end, arguments, lookups_end });
+        let lookups = first_lookup as u32..self.lookups.len() as u32;
+        self.requests.push(Request { command, route, encoded, input_end, arguments, lookups });
     }
 
     #[inline]
@@ -164,12 +178,27 @@ impl<'a> Batch<'a> {
         &self.arguments[request.arguments.start as usize..request.arguments.end as usize]
     }
 
-    /// Starts loading the entries of `request` and of the few after it.
+    /// Makes sure that the entries of `request` are on their way into the cache.
     #[inline]
     pub(super) fn prefetch(&self, request: &Request, keyspace: &Keyspace) {
-        let end = self.lookups.len().min(request.lookups_end as usize + LOOKAHEAD_KEYS);
-        for &(database, hash) in &self.lookups[self.prefetched.replace(end)..end] {
-            keyspace.table(database).prefetch_item(hash);
+        while self.prefetched.get() < request.lookups.end as usize + 2 * BURST_KEYS {
+            self.prefetch_burst(keyspace);
         }
+        let lookups = &self.lookups[request.lookups.start as usize..request.lookups.end as usize];
+        keyspace.guess.set(lookups.first().and_then(|lookup| lookup.guess.get()));
+    }
+
+    /// Fetches the slots of the next burst of keys, and the entries of the one before.
+    #[inline(never)]
+    fn prefetch_burst(&self, keyspace: &Keyspace) {
+        let first = self.prefetched.replace(self.prefetched.get() + BURST_KEYS);
+        let burst = |start: usize| {
+            let lookups = self.lookups.get(start..).unwrap_or_default().iter().take(BURST_KEYS);
+            lookups.map(|lookup| (keyspace.table(lookup.database), lookup))
+        };
+        for (table, lookup) in burst(first.wrapping_sub(BURST_KEYS)) {
+            lookup.guess.set(table.prefetch_item(lookup.hash));
+        }
+        burst(first).for_each(|(table, lookup)| table.prefetch_slots(lookup.hash));
     }
 }

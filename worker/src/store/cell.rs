@@ -249,8 +249,8 @@ impl<const META: usize> Item for Cell<META> {
     }
 
     #[inline]
-    fn tag(&self) -> u16 {
-        (self.0.addr().get() >> TAG_SHIFT) as u16
+    fn word(&self) -> u64 {
+        self.0.addr().get() as u64
     }
 
     #[inline]

@@ -1,11 +1,9 @@
 //! Gets the slab's pages from the system, and gives them back.
 //!
-//! Random lookups in a large table are slowed more by misses in the processor's address cache than
-//! by misses in its data cache, so pages are taken a huge page at a time. Only that one fault may
-//! use a huge page: otherwise the kernel would refill, in the background, what we had given back.
+//! Huge pages are declined: the first touch of one can hold the loop for milliseconds, and the
+//! kernel would refill in the background what we had given back.
 
 use std::alloc::{self, GlobalAlloc, Layout, System};
-use std::collections::BTreeSet;
 use std::ptr::NonNull;
 
 use nix::sys::mman::{MmapAdvise, madvise};
@@ -14,9 +12,6 @@ pub(super) const PAGE_BYTES: usize = 128 << 10;
 /// Address space is reserved in chunks of this size and alignment, and never given back.
 const CHUNK_BYTES: usize = 32 << 20;
 const CHUNK_PAGES: usize = CHUNK_BYTES / PAGE_BYTES;
-const HUGE_PAGES: usize = (2 << 20) / PAGE_BYTES;
-/// A shard with less data than this stays small by not using huge pages.
-const SMALL_PAGES: usize = 2 * HUGE_PAGES;
 
 /// Pages are numbered from 0, in the order in which their chunks were reserved.
 pub(super) struct Pages {
@@ -26,17 +21,12 @@ pub(super) struct Pages {
     /// Unused pages that are resident.
     spare: Vec<usize>,
     /// Unused pages that take no memory.
-    absent: BTreeSet<usize>,
+    absent: Vec<usize>,
 }
 
 impl Pages {
     pub(super) const fn new() -> Self {
-        Self {
-            chunks: Vec::new(),
-            by_address: Vec::new(),
-            spare: Vec::new(),
-            absent: BTreeSet::new(),
-        }
+        Self { chunks: Vec::new(), by_address: Vec::new(), spare: Vec::new(), absent: Vec::new() }
     }
 
     pub(super) fn start(&self, page: usize) -> NonNull<u8> {
@@ -52,38 +42,20 @@ impl Pages {
         first_page + (address - start) / PAGE_BYTES
     }
 
-    /// An unused page. `in_use_bytes` says how much the slab holds already.
-    pub(super) fn take(&mut self, in_use_bytes: usize) -> usize {
-        if let Some(page) = self.spare.pop() {
-            return page;
-        }
-        let page = self.absent.pop_first().unwrap_or_else(|| self.add_chunk());
-        let rest = page + 1..page + HUGE_PAGES;
-        let starts_huge_page = page.is_multiple_of(HUGE_PAGES)
-            && self.absent.range(rest.clone()).count() == rest.len();
-        if starts_huge_page && in_use_bytes >= SMALL_PAGES * PAGE_BYTES {
-            self.advise(page, HUGE_PAGES, MmapAdvise::MADV_HUGEPAGE);
-            // SAFETY: the page is ours and unused.
-            unsafe { self.start(page).write_volatile(0) };
-            self.advise(page, HUGE_PAGES, MmapAdvise::MADV_NOHUGEPAGE);
-            self.spare.extend(rest.rev().inspect(|page| _ = self.absent.remove(page)));
-        }
-        page
+    pub(super) fn take(&mut self) -> usize {
+        self.spare.pop().or_else(|| self.absent.pop()).unwrap_or_else(|| self.add_chunk())
     }
 
     pub(super) fn put_back(&mut self, page: usize) {
         self.spare.push(page);
     }
 
-    /// Gives one spare page back to the system, and says whether there was one. While `is_busy`,
-    /// the rest of the newest huge page is kept, since giving back part of it would break it up.
-    pub(super) fn release(&mut self, is_busy: bool) -> bool {
-        let kept = if is_busy { HUGE_PAGES } else { 0 };
-        let Some(page) = (self.spare.len() > kept).then(|| self.spare.pop()).flatten() else {
-            return false;
-        };
+    /// Gives one spare page back to the system, and says whether there was one.
+    pub(super) fn release(&mut self) -> bool {
+        let Some(page) = self.spare.pop() else { return false };
         self.advise(page, 1, MmapAdvise::MADV_DONTNEED);
-        self.absent.insert(page)
+        self.absent.push(page);
+        true
     }
 
     /// Reserves a chunk and returns its first page. The others count as absent.
@@ -98,7 +70,7 @@ impl Pages {
         self.chunks.push(chunk);
         self.by_address.push((chunk.addr().get(), first_page));
         self.by_address.sort_unstable();
-        self.absent.extend(first_page + 1..first_page + CHUNK_PAGES);
+        self.absent.extend((first_page + 1..first_page + CHUNK_PAGES).rev());
         self.advise(first_page, CHUNK_PAGES, MmapAdvise::MADV_NOHUGEPAGE);
         first_page
     }

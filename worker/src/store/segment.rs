@@ -15,6 +15,8 @@ use super::{Item, prefetch};
 /// A segment that would outgrow this splits instead.
 pub(super) const MAX_SLOTS: usize = 1024;
 const MIN_SLOTS: usize = 4;
+/// How many slots a search looks at in one step.
+const WINDOW: usize = 8;
 
 type Slots<T> = allocator_api2::boxed::Box<[Option<T>], InSlab>;
 
@@ -43,22 +45,30 @@ fn home(tag: u16, slots: usize) -> usize {
     (usize::from(tag) * (slots - slots / 64 - 1)) >> 16
 }
 
-impl<T: Item> Segment<T> {
-    /// A segment with room for `len` items.
-    pub(super) fn with_room(prefix: u32, depth: u8, len: usize) -> Self {
-        let mut slots = MIN_SLOTS;
-        while max_len(slots) < len {
-            slots = grown(slots);
-        }
-        Self { slots: empty_slots(slots), prefix, len: 0, depth }
-    }
+/// Whether items with these ascending tags fit in so many slots.
+pub(super) fn fits(tags: impl Iterator<Item = u16>, slots: usize) -> bool {
+    tags.fold(0, |end, tag| home(tag, slots).max(end) + 1) <= slots
+}
 
+/// The fewest slots, from `slots` up, that take `len` items with these ascending tags.
+fn slots_for(len: usize, tags: impl Iterator<Item = u16> + Clone, mut slots: usize) -> usize {
+    while max_len(slots) < len || !fits(tags.clone(), slots) {
+        slots = grown(slots);
+    }
+    slots
+}
+
+impl<T: Item> Segment<T> {
     /// A segment of `items`, which come in the order of their tags.
     pub(super) fn from_sorted(prefix: u32, depth: u8, items: Vec<T>) -> Self {
-        let mut segment = Self::with_room(prefix, depth, items.len());
-        segment.len = items.len() as u16;
-        segment.lay_out(items);
-        segment
+        let mut slots = empty_slots(slots_for(items.len(), items.iter().map(T::tag), MIN_SLOTS));
+        let len = items.len() as u16;
+        lay_out(items.into_iter(), &mut slots);
+        Self { slots, prefix, len, depth }
+    }
+
+    pub(super) fn items(&self) -> impl Iterator<Item = &T> + Clone {
+        self.slots.iter().flatten()
     }
 
     pub(super) fn len(&self) -> usize {
@@ -80,13 +90,25 @@ impl<T: Item> Segment<T> {
     pub(super) fn prefetch_home(&self, tag: u16) {
         let home = self.slots.as_ptr().wrapping_add(home(tag, self.slots.len()));
         prefetch(home);
-        prefetch(home.wrapping_add(7));
+        prefetch(home.wrapping_add(WINDOW - 1));
     }
 
     /// The first slot, from the home of `tag` on, that is empty or has at least that tag.
-    #[inline]
+    #[inline(always)]
     pub(super) fn seek(&self, tag: u16) -> usize {
         let mut index = home(tag, self.slots.len());
+        // Bisecting a few slots has no branch, and so costs less than one wrong guess at a loop's end.
+        // An empty slot's word is zero, and so wraps around to count as no smaller than any tag.
+        while let Some(window) = self.slots[index..].first_chunk::<WINDOW>() {
+            let is_before = |slot: &Option<T>| {
+                slot.as_ref().map_or(0, T::word).wrapping_sub(1) < u64::from(tag) << 48
+            };
+            let before = window.partition_point(is_before);
+            index += before;
+            if before < WINDOW {
+                return index;
+            }
+        }
         while self.get(index).is_some_and(|item| item.tag() < tag) {
             index += 1;
         }
@@ -136,17 +158,26 @@ impl<T: Item> Segment<T> {
             index += 1;
         }
         self.len -= 1;
-        if self.len() + MIN_SLOTS < slots / 2 {
-            *self = Self::from_sorted(self.prefix, self.depth, self.take_items());
+        if self.len() < slots / 2 && self.is_due_to_shrink() {
+            self.resize(MIN_SLOTS);
         }
         item
     }
 
+    /// Shrinking can fail when the items stand in a clump, so it is tried only now and then.
+    #[inline]
+    pub(super) fn is_due_to_shrink(&self) -> bool {
+        self.len.is_multiple_of(32) || self.len.is_power_of_two()
+    }
+
     pub(super) fn grow(&mut self) {
-        let slots = grown(self.slots.len());
-        let items = self.take_items();
-        self.slots = empty_slots(slots);
-        self.lay_out(items);
+        self.resize(grown(self.slots.len()));
+    }
+
+    fn resize(&mut self, min_slots: usize) {
+        let mut slots = empty_slots(slots_for(self.len(), self.items().map(T::tag), min_slots));
+        lay_out(self.slots.iter_mut().filter_map(Option::take), &mut slots);
+        self.slots = slots;
     }
 
     /// Moves the slots off a page that is mostly unused.
@@ -164,19 +195,15 @@ impl<T: Item> Segment<T> {
         items.extend(self.slots.iter_mut().filter_map(Option::take));
         items
     }
+}
 
-    /// Fills empty slots with sorted `items`, taking more slots if the last run would not fit.
-    fn lay_out(&mut self, items: Vec<T>) {
-        let end_in = |slots| items.iter().fold(0, |end, item| home(item.tag(), slots).max(end) + 1);
-        while end_in(self.slots.len()) > self.slots.len() {
-            self.slots = empty_slots(grown(self.slots.len()));
-        }
-        let mut end = 0;
-        for item in items {
-            let index = home(item.tag(), self.slots.len()).max(end);
-            self.slots[index] = Some(item);
-            end = index + 1;
-        }
+/// Fills empty `slots` with sorted `items` that are known to fit.
+fn lay_out<T: Item>(items: impl Iterator<Item = T>, slots: &mut [Option<T>]) {
+    let mut end = 0;
+    for item in items {
+        let index = home(item.tag(), slots.len()).max(end);
+        slots[index] = Some(item);
+        end = index + 1;
     }
 }
 

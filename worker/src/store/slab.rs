@@ -102,8 +102,8 @@ pub(crate) fn used_bytes() -> usize {
 }
 
 /// Returns one empty page to the system. False when none is left to return.
-pub(crate) fn release_page(is_busy: bool) -> bool {
-    SLAB.with(|slab| slab.borrow_mut().source.release(is_busy))
+pub(crate) fn release_page() -> bool {
+    SLAB.with(|slab| slab.borrow_mut().source.release())
 }
 
 /// Whether moving a live cell to a new one of its `capacity` would help to empty a page.
@@ -205,7 +205,7 @@ impl Slab {
     }
 
     fn open_page(&mut self, class: usize) -> usize {
-        let number = self.source.take(self.used_bytes);
+        let number = self.source.take();
         let start = self.source.start(number);
         let page = Page { start, free: NO_CELL, untouched: 0, used_bytes: 0, rank: 0 };
         if self.pages.len() <= number {
@@ -266,15 +266,12 @@ mod tests {
         let per_page = PAGE_BYTES / 100;
         let mut cells: Vec<_> = (0..10 * per_page).map(|_| allocate(100)).collect();
         assert_eq!(used_bytes(), 100 * cells.len());
-        assert!(!release_page(false));
+        assert!(!release_page());
 
         fastrand::Rng::with_seed(1).shuffle(&mut cells);
         // SAFETY: each cell was allocated above with this capacity.
         cells.into_iter().for_each(|cell| unsafe { free(cell, 100) });
         assert_eq!(used_bytes(), 0);
-        assert_eq!(
-            std::iter::repeat_with(|| release_page(false)).take_while(|more| *more).count(),
-            10
-        );
+        assert_eq!(std::iter::repeat_with(release_page).take_while(|more| *more).count(), 10);
     }
 }

@@ -14,7 +14,7 @@
 
 use rapidhash::v3::{RapidSecrets, rapidhash_v3_nano_inline};
 
-use super::segment::{MAX_SLOTS, Segment};
+use super::segment::{MAX_SLOTS, Segment, fits};
 
 /// Two segments merge when they hold no more than this together.
 const MERGE_LEN: usize = MAX_SLOTS * 3 / 8;
@@ -22,10 +22,16 @@ const MERGE_LEN: usize = MAX_SLOTS * 3 / 8;
 /// What a table holds: a word that leads to a key and has room for a tag.
 pub(crate) trait Item {
     fn key(&self) -> &[u8];
-    fn tag(&self) -> u16;
+    /// The word itself, which is never zero and has the tag in its top bits.
+    fn word(&self) -> u64;
     fn set_tag(&mut self, tag: u16);
     /// Starts loading the item into the cache.
     fn prefetch(&self);
+
+    #[inline]
+    fn tag(&self) -> u16 {
+        (self.word() >> 48) as u16
+    }
 }
 
 /// Where an item stands, until the table next gains or loses one.
@@ -52,7 +58,7 @@ impl<T: Item> Table<T> {
         Self {
             directory: vec![0],
             depth: 0,
-            segments: vec![Segment::with_room(0, 0, 0)],
+            segments: vec![Segment::from_sorted(0, 0, Vec::new())],
             deepest: 1,
             len: 0,
             secrets: RapidSecrets::seed(seed),
@@ -75,13 +81,21 @@ impl<T: Item> Table<T> {
         segment.prefetch_home(segment.tag_of(hash));
     }
 
-    /// Starts loading the item that probably has `hash`. Best some time after `prefetch_slots`.
+    /// Starts loading the item that probably has `hash`, and says where it stands.
     #[inline]
-    pub(crate) fn prefetch_item(&self, hash: u64) {
-        let (_, segment) = self.segment_of(hash);
-        if let Some(item) = segment.get(segment.seek(segment.tag_of(hash))) {
-            item.prefetch();
-        }
+    pub(crate) fn prefetch_item(&self, hash: u64) -> Option<Place> {
+        let (number, segment) = self.segment_of(hash);
+        let tag = segment.tag_of(hash);
+        let index = segment.seek(tag);
+        segment.get(index).filter(|item| item.tag() == tag)?.prefetch();
+        Some(Place { segment: number, index: index as u32 })
+    }
+
+    /// The item at `guess`, which may be out of date, if it has `key`.
+    #[inline]
+    pub(crate) fn confirm(&self, guess: Place, key: &[u8]) -> Option<(Place, &T)> {
+        let item = self.segments.get(guess.segment as usize)?.get(guess.index as usize)?;
+        (item.key() == key).then_some((guess, item))
     }
 
     #[inline]
@@ -152,7 +166,7 @@ impl<T: Item> Table<T> {
         let segment = &mut self.segments[place.segment as usize];
         let item = segment.remove(place.index as usize);
         self.len -= 1;
-        if segment.len() <= MERGE_LEN / 2 {
+        if segment.len() <= MERGE_LEN / 2 && segment.is_due_to_shrink() {
             let hash = u64::from(segment.prefix) << 32;
             while self.merge(hash) {}
         }
@@ -173,15 +187,15 @@ impl<T: Item> Table<T> {
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
         self.segments.iter().flat_map(|segment| {
-            segment.slots.iter().flatten().for_each(T::prefetch);
-            segment.slots.iter().flatten()
+            segment.items().for_each(T::prefetch);
+            segment.items()
         })
     }
 
     /// Takes the table apart, freeing each segment as its last item is taken.
     pub(crate) fn into_items(self) -> impl Iterator<Item = T> {
         self.segments.into_iter().flat_map(|segment| {
-            segment.slots.iter().flatten().for_each(T::prefetch);
+            segment.items().for_each(T::prefetch);
             segment.slots.into_vec().into_iter().flatten()
         })
     }
@@ -248,11 +262,20 @@ impl<T: Item> Table<T> {
         if low.depth != high.depth || low.len() + high.len() > MERGE_LEN {
             return false;
         }
+        let retag = |item: &T, top_bit: u16| top_bit | item.tag() >> 1;
+        let tags = low
+            .items()
+            .map(|item| retag(item, 0))
+            .chain(high.items().map(|item| retag(item, 1 << 15)));
+        // Deleting in the order of a walk leaves the rest in a clump, which may not fit.
+        if !fits(tags, MAX_SLOTS / 2) {
+            return false;
+        }
         let prefix = low.prefix;
         let mut items = Vec::with_capacity(low.len() + high.len());
         for (number, top_bit) in [(kept, 0), (freed, 1 << 15)] {
             let mut half = self.segments[number as usize].take_items();
-            half.iter_mut().for_each(|item| item.set_tag(top_bit | item.tag() >> 1));
+            half.iter_mut().for_each(|item| item.set_tag(retag(item, top_bit)));
             items.append(&mut half);
         }
         self.segments[kept as usize] = Segment::from_sorted(prefix, depth - 1, items);
@@ -340,6 +363,19 @@ mod tests {
             grown = !grown;
         }
         assert!((0..2_000u32).all(|number| seen.contains(&number.to_le_bytes()[..])));
+    }
+
+    #[test]
+    fn deleting_in_the_order_of_a_walk_never_needs_more_slots() {
+        let mut table = Table::new(4);
+        insert(&mut table, 0..20_000);
+        let mut keys: Vec<_> = (0..20_000u32).collect();
+        keys.sort_by_key(|key| table.hash(&key.to_le_bytes()));
+        for key in keys {
+            remove(&mut table, key..key + 1);
+            assert!(table.segments.iter().all(|segment| segment.slots.len() <= MAX_SLOTS));
+        }
+        assert_eq!(slots(&table), 4);
     }
 
     #[test]
