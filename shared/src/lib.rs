@@ -2,6 +2,7 @@
 
 pub mod board;
 pub mod control;
+pub mod disk;
 pub mod link;
 pub mod logging;
 pub mod resp;

@@ -16,6 +16,7 @@ mod keyspace;
 mod long_double;
 mod memory;
 mod net;
+mod persistence;
 mod session;
 mod store;
 

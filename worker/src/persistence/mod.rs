@@ -1,0 +1,3 @@
+//! Keeps a shard's data on disk.
+
+mod background;
