@@ -10,6 +10,7 @@
 
 mod buffer;
 mod clock;
+mod codec;
 mod commands;
 mod glob;
 mod keyspace;

@@ -3,17 +3,20 @@
 //! Invariant: the index has one mark for each entry with a deadline, and no other.
 
 use super::deadlines::Deadlines;
+use super::snapshot::Walk;
 use super::{Entry, UnixMs};
 use crate::store::{Debris, Place, Table};
 
 pub(super) struct Database {
     pub(super) entries: Table<Entry>,
     pub(super) deadlines: Deadlines,
+    /// How far a snapshot has come, while it needs this table.
+    pub(super) walk: Option<Walk>,
 }
 
 impl Database {
-    pub(super) fn new(seed: u64, now: UnixMs) -> Self {
-        Self { entries: Table::new(seed), deadlines: Deadlines::new(now) }
+    pub(super) fn new(seed: u64, epoch: UnixMs) -> Self {
+        Self { entries: Table::new(seed), deadlines: Deadlines::new(epoch), walk: None }
     }
 
     /// Adds `entry`, or puts it in the place of the one with its key and returns that.

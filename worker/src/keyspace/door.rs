@@ -1,10 +1,12 @@
 //! The one way to change data.
 //!
 //! A [`Door`] is a key opened for change, and each of its methods is a primitive edit. The edits
-//! that involve more than one key are here too. Whatever must learn of every change hooks in here,
-//! so a command cannot forget it.
+//! that involve more than one key are here too. The log, undo and a running snapshot learn of every
+//! change here, so a command cannot forget one.
 
 use super::database::Database;
+use super::edit::Edit;
+use super::undo::{Before, Undo};
 use super::{Entry, Keyspace, UnixMs, WrongType};
 use crate::store::Place;
 
@@ -37,26 +39,38 @@ impl Keyspace {
     /// Copies `key`, with its deadline, over `to_key` of database `to`. False if it is missing.
     pub(crate) fn copy(&mut self, key: &[u8], to: usize, to_key: &[u8]) -> bool {
         let Some(copy) = self.peek(key).map(|entry| entry.copy_as(to_key)) else { return false };
+        self.journal.add(self.selected, key, Edit::Copy { to, to_key });
         self.in_database(to, |target| target.open(to_key).put(copy));
         true
     }
 
     /// Moves `key`, with its deadline, over `to_key` of database `to`. False if it is missing.
     pub(crate) fn rename(&mut self, key: &[u8], to: usize, to_key: &[u8]) -> bool {
-        let Some(entry) = self.open(key).take() else { return false };
-        self.in_database(to, |target| target.open(to_key).put(entry.copy_as(to_key)));
+        let mut source = self.open(key);
+        let Some(moved) = source.entry().map(|entry| entry.copy_as(to_key)) else { return false };
+        source.log(Edit::Rename { to, to_key });
+        source.take();
+        self.in_database(to, |target| target.open(to_key).put(moved));
         true
     }
 
     /// Empties database `index` at once. Its memory is freed in slices afterwards.
     pub(crate) fn flush(&mut self, index: usize) {
-        if self.databases[index].entries.len() > 0 {
-            let empty = Database::new(self.rng.get_mut().u64(..), self.now);
-            self.debris.push(std::mem::replace(&mut self.databases[index], empty).into_debris());
+        if self.databases[index].entries.len() == 0 {
+            return;
+        }
+        self.journal.add(index, &[], Edit::Flush);
+        let empty = self.new_database();
+        let database = std::mem::replace(&mut self.databases[index], empty);
+        match &mut self.undo {
+            Some(steps) => steps.push(Undo::Flush { index, database: Box::new(database) }),
+            None => self.retire(database),
         }
     }
 
     pub(crate) fn swap(&mut self, first: usize, second: usize) {
+        self.journal.add(first, &[], Edit::Swap { with: second });
+        self.undo.iter_mut().for_each(|steps| steps.push(Undo::Swap(first, second)));
         self.databases.swap(first, second);
     }
 }
@@ -91,13 +105,13 @@ impl Door<'_> {
             self.remove();
             return;
         }
+        self.log(Edit::Put { string, deadline });
         let fits = |entry: &Entry| entry.string().is_ok_and(|old| old.len() == string.len());
-        match self.place {
-            Some(place) if self.entry().is_some_and(fits) => {
-                self.database().entries.at_mut(place).write_string(0, string);
-                self.refile(place, deadline);
-            }
-            _ => self.put(Entry::new(self.key, string, deadline)),
+        if self.keyspace.undo.is_none() && self.entry().is_some_and(fits) {
+            self.entry_mut().write_string(0, string);
+            self.refile(deadline);
+        } else {
+            self.put(Entry::new(self.key, string, deadline));
         }
     }
 
@@ -105,46 +119,105 @@ impl Door<'_> {
     /// The key must not hold another type.
     pub(crate) fn write_string(&mut self, offset: usize, bytes: &[u8]) {
         if self.place.is_none() {
-            self.put(Entry::new(self.key, &[], None));
+            self.set_string(&[], None);
         }
-        let place = self.place.expect("the key exists by now");
-        self.database().entries.at_mut(place).write_string(offset, bytes);
+        self.log(Edit::Write { offset, bytes });
+        self.remember(|entry| {
+            let old = entry.string().expect("the caller has checked the type");
+            let range = offset.min(old.len())..(offset + bytes.len()).min(old.len());
+            Before::Bytes { offset: range.start, bytes: old[range].into(), len: old.len() }
+        });
+        self.entry_mut().write_string(offset, bytes);
     }
 
     /// Changes the deadline, if the key exists. One that is not in the future removes the key.
     pub(crate) fn set_deadline(&mut self, deadline: Option<UnixMs>) {
         if deadline.is_some_and(|deadline| deadline <= self.keyspace.now) {
             self.remove();
-        } else if let Some(place) = self.place {
-            self.refile(place, deadline);
+        } else if self.entry().is_some_and(|entry| entry.deadline() != deadline) {
+            self.log(Edit::Deadline(deadline));
+            self.remember(|entry| Before::Deadline(entry.deadline()));
+            self.refile(deadline);
         }
     }
 
     /// Removes the key, and says whether it existed.
     #[inline]
     pub(crate) fn remove(&mut self) -> bool {
-        self.take().is_some()
+        let existed = self.place.is_some();
+        if existed {
+            self.log(Edit::Remove);
+            self.take();
+        }
+        existed
+    }
+}
+
+/// What the edits are made of. Each saves the entry for a running snapshot before it changes.
+impl Door<'_> {
+    #[inline(always)]
+    fn log(&mut self, edit: Edit) {
+        self.keyspace.journal.add(self.keyspace.selected, self.key, edit);
+    }
+
+    /// Notes how to take back an edit of the existing entry, if undo is armed.
+    #[inline]
+    fn remember(&mut self, before: impl FnOnce(&Entry) -> Before) {
+        if self.keyspace.undo.is_some() {
+            self.push_undo(before(self.entry().expect("the key exists")));
+        }
+    }
+
+    #[cold]
+    fn push_undo(&mut self, before: Before) {
+        let step = Undo::Key { database: self.keyspace.selected, key: self.key.into(), before };
+        self.keyspace.undo.as_mut().expect("undo is armed").push(step);
+    }
+
+    /// Disposes of what the key held before it was replaced or removed.
+    #[inline]
+    fn discard(&mut self, old: Option<Entry>) {
+        if self.keyspace.undo.is_some() {
+            self.push_undo(old.map_or(Before::Missing, Before::Entry));
+        }
     }
 
     #[inline]
-    fn take(&mut self) -> Option<Entry> {
-        let (hash, place) = (self.hash, self.place.take()?);
-        Some(self.database().take(hash, place))
+    fn take(&mut self) {
+        let (hash, place) = (self.hash, self.preserved().expect("the key exists"));
+        self.place = None;
+        let old = self.database().take(hash, place);
+        self.discard(Some(old));
     }
 
     #[inline]
     fn put(&mut self, entry: Entry) {
         entry.touch(self.keyspace.now_seconds);
+        entry.set_mark(self.keyspace.snapshot.mark);
         self.keyspace.expect_deadline(entry.deadline());
-        let (hash, place) = (self.hash, self.place);
-        self.place = Some(self.database().put(hash, place, entry).0);
+        let (hash, place) = (self.hash, self.preserved());
+        let (place, old) = self.database().put(hash, place, entry);
+        self.place = Some(place);
+        self.discard(old);
     }
 
     #[inline]
-    fn refile(&mut self, place: Place, deadline: Option<UnixMs>) {
+    fn refile(&mut self, deadline: Option<UnixMs>) {
         self.keyspace.expect_deadline(deadline);
-        let hash = self.hash;
+        let (hash, place) = (self.hash, self.preserved().expect("the key exists"));
         self.database().set_deadline(hash, place, deadline);
+    }
+
+    #[inline]
+    fn entry_mut(&mut self) -> &mut Entry {
+        let place = self.preserved().expect("the key exists");
+        self.database().entries.at_mut(place)
+    }
+
+    /// The entry's place, once it is safe to change.
+    #[inline]
+    fn preserved(&mut self) -> Option<Place> {
+        self.place.inspect(|&place| self.keyspace.preserve(self.keyspace.selected, place))
     }
 
     #[inline]

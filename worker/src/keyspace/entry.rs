@@ -9,6 +9,8 @@ use super::UnixMs;
 use crate::store::{Cell, Item};
 
 const HAS_DEADLINE: u8 = 0x80;
+/// Tells a snapshot whether it has saved the entry.
+const MARK: u8 = 0x40;
 const DEADLINE_BYTES: usize = size_of::<UnixMs>();
 /// The access time wraps after 194 days, as in Redis.
 const ACCESS_MASK: u32 = (1 << 24) - 1;
@@ -47,7 +49,7 @@ impl Entry {
 
     #[inline]
     pub(crate) fn deadline(&self) -> Option<UnixMs> {
-        let bytes = self.has_deadline().then(|| self.0.value().first_chunk())??;
+        let bytes = self.flag(HAS_DEADLINE).then(|| self.0.value().first_chunk())??;
         Some(UnixMs::from_ne_bytes(*bytes))
     }
 
@@ -71,16 +73,26 @@ impl Entry {
 
     #[inline]
     pub(super) fn set_deadline(&mut self, deadline: Option<UnixMs>) {
-        let (old, flags) = (0..self.body_start(), self.0.meta()[0].get());
+        let old = 0..self.body_start();
         match deadline {
             Some(deadline) => self.0.splice(old, &[&deadline.to_ne_bytes()]),
             None => self.0.splice(old, &[]),
         }
-        self.0.meta()[0].set(if deadline.is_some() {
-            flags | HAS_DEADLINE
-        } else {
-            flags & !HAS_DEADLINE
-        });
+        self.set_flag(HAS_DEADLINE, deadline.is_some());
+    }
+
+    #[inline]
+    pub(super) fn mark(&self) -> bool {
+        self.flag(MARK)
+    }
+
+    #[inline]
+    pub(super) fn set_mark(&self, mark: bool) {
+        self.set_flag(MARK, mark);
+    }
+
+    pub(super) fn truncate_string(&mut self, len: usize) {
+        self.0.splice(self.body_start() + len..self.0.value().len(), &[]);
     }
 
     /// Overwrites the string from `offset`, padding it with zeros as far as needed.
@@ -95,13 +107,18 @@ impl Entry {
     }
 
     #[inline]
-    fn has_deadline(&self) -> bool {
-        self.0.meta()[0].get() & HAS_DEADLINE != 0
+    fn flag(&self, flag: u8) -> bool {
+        self.0.meta()[0].get() & flag != 0
+    }
+
+    #[inline]
+    fn set_flag(&self, flag: u8, is_set: bool) {
+        self.0.meta()[0].update(|flags| if is_set { flags | flag } else { flags & !flag });
     }
 
     #[inline]
     fn body_start(&self) -> usize {
-        if self.has_deadline() { DEADLINE_BYTES } else { 0 }
+        if self.flag(HAS_DEADLINE) { DEADLINE_BYTES } else { 0 }
     }
 
     #[inline]

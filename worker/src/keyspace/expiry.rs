@@ -52,7 +52,7 @@ impl Keyspace {
                     earliest = earliest.min(deadline);
                     break;
                 }
-                if budget == 0 {
+                if budget == 0 || self.snapshot.is_full() {
                     self.expiry.next_database = (database + 1) % count;
                     return true;
                 }
@@ -75,6 +75,7 @@ impl Keyspace {
 
     /// Removes the expired entry at `place`.
     pub(super) fn expire(&mut self, database: usize, place: Place) {
+        self.preserve(database, place);
         let database = &mut self.databases[database];
         let hash = database.entries.hash(database.entries.at(place).key());
         database.take(hash, place);

@@ -6,14 +6,25 @@
 mod database;
 mod deadlines;
 mod door;
+mod edit;
 mod entry;
 mod expiry;
+mod journal;
+mod replay;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+mod undo;
 
 use std::cell::{Cell, RefCell, RefMut};
 
 use database::Database;
 pub(crate) use entry::{Entry, WrongType};
 use expiry::Expiry;
+use journal::Journal;
+use snapshot::Snapshot;
+pub(crate) use snapshot::save_entry;
+use undo::Undo;
 
 use crate::store::{Debris, Item, Place, Table};
 
@@ -30,6 +41,12 @@ pub(crate) struct Keyspace {
     selected: usize,
     now: UnixMs,
     now_seconds: u32,
+    /// When the keyspace was made.
+    epoch: UnixMs,
+    pub(crate) journal: Journal,
+    pub(crate) snapshot: Snapshot,
+    /// The way back to the start of this group of edits, while undo is armed.
+    undo: Option<Vec<Undo>>,
     /// Whether the running command counts as an access to its keys.
     pub(crate) touching: bool,
     /// The longest string that a command may build.
@@ -72,6 +89,10 @@ impl Keyspace {
             selected: 0,
             now,
             now_seconds: (now / 1000) as u32,
+            epoch: now,
+            journal: Journal::default(),
+            snapshot: Snapshot::default(),
+            undo: None,
             touching: true,
             max_string_bytes: i32::MAX as usize,
             stats: Stats::default(),
@@ -199,6 +220,10 @@ impl Keyspace {
         for database in &mut self.databases {
             database.entries.defragment(round * DEFRAGMENTED_SEGMENTS, DEFRAGMENTED_SEGMENTS);
         }
+    }
+
+    fn new_database(&mut self) -> Database {
+        Database::new(self.rng.get_mut().u64(..), self.epoch)
     }
 
     #[inline(always)]

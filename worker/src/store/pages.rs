@@ -78,10 +78,9 @@ impl Pages {
     /// Advises the kernel about `count` unused pages. Advice that it does not take costs only
     /// speed or memory.
     fn advise(&self, first_page: usize, count: usize, advice: MmapAdvise) {
+        let (start, len) = (self.start(first_page).cast(), count * PAGE_BYTES);
         // SAFETY: the pages are ours and unused, so nothing misses any bytes that are lost.
-        if let Err(error) =
-            unsafe { madvise(self.start(first_page).cast(), count * PAGE_BYTES, advice) }
-        {
+        if let Err(error) = unsafe { madvise(start, len, advice) } {
             log::debug!("{advice:?} was not taken: {error}");
         }
     }

@@ -59,6 +59,15 @@ fn slots_for(len: usize, tags: impl Iterator<Item = u16> + Clone, mut slots: usi
 }
 
 impl<T: Item> Segment<T> {
+    pub(super) fn with_room(prefix: u32, depth: u8, len: usize) -> Self {
+        Self {
+            slots: empty_slots(slots_for(len, std::iter::empty(), MIN_SLOTS)),
+            prefix,
+            len: 0,
+            depth,
+        }
+    }
+
     /// A segment of `items`, which come in the order of their tags.
     pub(super) fn from_sorted(prefix: u32, depth: u8, items: Vec<T>) -> Self {
         let mut slots = empty_slots(slots_for(items.len(), items.iter().map(T::tag), MIN_SLOTS));

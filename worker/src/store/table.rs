@@ -65,6 +65,21 @@ impl<T: Item> Table<T> {
         }
     }
 
+    /// Splits an empty table ahead for `len` items. Without that, items that come in the order of
+    /// their hashes would all crowd into one end of it.
+    pub(crate) fn reserve(&mut self, len: usize) {
+        assert_eq!(self.len, 0, "room is made before the first item");
+        let count = len.div_ceil(MAX_SLOTS * 3 / 4).next_power_of_two();
+        (self.depth, self.deepest) = (count.ilog2() as u8, count);
+        self.directory = (0..count as u32).collect();
+        let prefix = |number: u32| number.unbounded_shl((32 - self.depth).into());
+        self.segments = self
+            .directory
+            .iter()
+            .map(|&number| Segment::with_room(prefix(number), self.depth, len / count))
+            .collect();
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.len
     }

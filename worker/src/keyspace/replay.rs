@@ -1,0 +1,128 @@
+//! Rebuilds a keyspace from stored edits, through the same door that made them.
+//!
+//! The clock stands at zero meanwhile, so nothing expires: an edit finds the key as it was then.
+
+use super::edit::Edit;
+use super::{Keyspace, UnixMs};
+use crate::codec::{Decoder, Malformed};
+
+/// How many edits are decoded, and their slots fetched, before the first is applied.
+const BURST_EDITS: usize = 32;
+const MAX_STRING_BYTES: usize = 1 << 31;
+/// Room is not made ahead for more keys than this, whatever a file claims.
+const MAX_RESERVED_KEYS: u64 = 1 << 26;
+
+impl Keyspace {
+    pub(crate) fn begin_replay(&mut self) {
+        self.now = 0;
+    }
+
+    /// Makes room in an empty database for the `keys` that a checkpoint is about to bring.
+    pub(crate) fn reserve(&mut self, database: usize, keys: u64) {
+        if keys > 0 {
+            self.provide(database);
+            self.databases[database].entries.reserve(keys.min(MAX_RESERVED_KEYS) as usize);
+        }
+    }
+
+    /// Applies a block of a checkpoint.
+    pub(crate) fn replay_edits(&mut self, edits: &[u8]) -> Result<(), String> {
+        self.replay(Decoder(edits), Decoder(&[])).map_err(|error| error.to_string())
+    }
+
+    /// Applies whole records of the log.
+    pub(crate) fn replay_records(&mut self, records: &[u8]) -> Result<(), String> {
+        self.replay(Decoder(&[]), Decoder(records)).map_err(|error| error.to_string())
+    }
+
+    /// Goes on from record `sequence`, at the time of the keyspace's making or else `clock_floor`.
+    pub(crate) fn end_replay(&mut self, sequence: u64, clock_floor: UnixMs) {
+        self.journal.discard();
+        self.journal.sequence = sequence;
+        self.selected = 0;
+        self.advance(self.epoch.max(clock_floor));
+    }
+
+    /// Settles on `count` databases, unless one beyond them has keys, which is then named.
+    pub(crate) fn limit_databases(&mut self, count: usize) -> Result<(), usize> {
+        let has_keys = |keyspace: &mut Self| keyspace.iter().next().is_some();
+        if let Some(index) =
+            (count..self.databases.len()).find(|&index| self.in_database(index, has_keys))
+        {
+            return Err(index);
+        }
+        self.provide(count - 1);
+        self.databases.truncate(count);
+        Ok(())
+    }
+
+    /// Applies `edits`, then the edits of `records`.
+    fn replay<'a>(
+        &mut self,
+        mut edits: Decoder<'a>,
+        mut records: Decoder<'a>,
+    ) -> Result<(), Malformed> {
+        let mut burst = Vec::with_capacity(BURST_EDITS);
+        while !edits.is_empty() || !records.is_empty() {
+            if edits.is_empty() {
+                let len = u32::from_le_bytes(records.array()?);
+                edits = Decoder(records.take(len as usize)?);
+            }
+            let (database, key, edit) = Edit::decode(&mut edits)?;
+            self.provide(database);
+            let hash = self.table(database).hash(key);
+            self.table(database).prefetch_slots(hash);
+            burst.push((database, key, hash, edit));
+            if burst.len() == BURST_EDITS || edits.is_empty() && records.is_empty() {
+                burst.iter().for_each(|&(database, _, hash, _)| {
+                    _ = self.table(database).prefetch_item(hash)
+                });
+                burst
+                    .drain(..)
+                    .try_for_each(|(database, key, _, edit)| self.apply(database, key, edit))?;
+                while self.clear_debris(usize::MAX) {}
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn apply(&mut self, database: usize, key: &[u8], edit: Edit) -> Result<(), Malformed> {
+        const MISFIT: Malformed = Malformed("an edit does not fit the data before it");
+        self.select(database);
+        match edit {
+            Edit::Put { string, deadline } => self.open(key).set_string(string, deadline),
+            Edit::Write { offset, bytes } => {
+                let mut door = self.open(key);
+                let fits = matches!(door.string(), Ok(Some(_)))
+                    && offset.saturating_add(bytes.len()) <= MAX_STRING_BYTES;
+                fits.then(|| door.write_string(offset, bytes)).ok_or(MISFIT)?;
+            }
+            Edit::Deadline(deadline) => {
+                let mut door = self.open(key);
+                door.entry().ok_or(MISFIT)?;
+                door.set_deadline(deadline);
+            }
+            Edit::Remove => self.open(key).remove().then_some(()).ok_or(MISFIT)?,
+            Edit::Copy { to, to_key } => {
+                self.provide(to).copy(key, to, to_key).then_some(()).ok_or(MISFIT)?
+            }
+            Edit::Rename { to, to_key } => {
+                self.provide(to).rename(key, to, to_key).then_some(()).ok_or(MISFIT)?
+            }
+            Edit::Flush => self.flush(database),
+            Edit::Swap { with } => self.provide(with).swap(database, with),
+        }
+        Ok(())
+    }
+
+    /// Makes sure that database `index` exists: the data may be from a server that had more.
+    #[inline]
+    fn provide(&mut self, index: usize) -> &mut Self {
+        while self.databases.len() <= index {
+            let database = self.new_database();
+            self.databases.push(database);
+        }
+        self
+    }
+}

@@ -1,0 +1,120 @@
+//! Produces a point-in-time image of the keyspace while it goes on changing, without a fork.
+//!
+//! Every entry carries a mark. Beginning a snapshot flips what "saved" means, so at once none is.
+//! A walk then saves and marks the entries in slices, the door saves an unmarked entry before it
+//! changes, and new entries are born marked. The image is a stream of edits, in no set order.
+//!
+//! Invariant: an unmarked entry lies in a table that is still to be walked. So a snapshot must
+//! always be walked to its end, even if nobody wants it any more.
+
+use super::database::Database;
+use super::edit::Edit;
+use super::{Entry, Keyspace, UnixMs};
+use crate::store::{Item, Place};
+
+/// How many entries the walk fetches at a time.
+const STRIDE: usize = 32;
+
+#[derive(Default)]
+pub(crate) struct Snapshot {
+    /// The value of the mark that means "saved".
+    pub(super) mark: bool,
+    taken_at: UnixMs,
+    /// The part of the image that has not been taken away yet.
+    pub(crate) image: Vec<u8>,
+    /// Writers should wait while the image is longer than this.
+    pub(crate) room: Option<usize>,
+    /// Tables that were flushed before the walk was done with them.
+    flushed: Vec<Database>,
+}
+
+/// The progress through one table. It stays with the table, so FLUSHALL and SWAPDB are harmless.
+#[derive(Clone, Copy)]
+pub(super) struct Walk {
+    /// The database that the table was when the snapshot began.
+    saved_as: usize,
+    cursor: u64,
+}
+
+/// Appends the edits that recreate `entry` in `database`.
+#[inline]
+pub(crate) fn save_entry(database: usize, entry: &Entry, out: &mut Vec<u8>) {
+    let string = entry.string().expect("strings are the only type");
+    Edit::Put { string, deadline: entry.deadline() }.encode(database, entry.key(), out);
+}
+
+impl Snapshot {
+    #[inline]
+    pub(crate) fn is_full(&self) -> bool {
+        self.room.is_some_and(|room| self.image.len() >= room)
+    }
+
+    #[inline]
+    fn save(&mut self, walk: Option<Walk>, entry: &Entry) {
+        if entry.mark() != self.mark {
+            entry.set_mark(self.mark);
+            if !entry.is_expired(self.taken_at) {
+                save_entry(
+                    walk.expect("an unmarked entry awaits the walk").saved_as,
+                    entry,
+                    &mut self.image,
+                );
+            }
+        }
+    }
+
+    /// Walks on through `database` for one stride.
+    fn stride(&mut self, database: &mut Database) {
+        let Some(walk) = database.walk else { return };
+        let (entries, next) = database.entries.walk(walk.cursor, STRIDE);
+        entries.for_each(|entry| self.save(Some(walk), entry));
+        database.walk = next.map(|cursor| Walk { cursor, ..walk });
+    }
+}
+
+impl Keyspace {
+    /// Begins an image of the data as it is now, between two groups of edits.
+    pub(crate) fn begin_snapshot(&mut self) {
+        (self.snapshot.mark, self.snapshot.taken_at) = (!self.snapshot.mark, self.now);
+        for (index, database) in self.databases.iter_mut().enumerate() {
+            let earlier = database.walk.replace(Walk { saved_as: index, cursor: 0 });
+            assert!(earlier.is_none(), "the last snapshot was walked to its end");
+        }
+    }
+
+    /// Walks on for about `entries`, or until the image has `max_bytes`. True once it is complete.
+    pub(crate) fn walk_snapshot(&mut self, entries: usize, max_bytes: usize) -> bool {
+        for _ in 0..entries.div_ceil(STRIDE) {
+            if self.snapshot.image.len() >= max_bytes {
+                break;
+            } else if let Some(mut database) = self.snapshot.flushed.pop() {
+                self.snapshot.stride(&mut database);
+                self.retire(database);
+            } else if let Some(database) =
+                self.databases.iter_mut().find(|database| database.walk.is_some())
+            {
+                self.snapshot.stride(database);
+            } else {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Saves the entry at `place` if a snapshot still needs it as it is.
+    #[inline]
+    pub(super) fn preserve(&mut self, database: usize, place: Place) {
+        let database = &self.databases[database];
+        if database.walk.is_some() {
+            self.snapshot.save(database.walk, database.entries.at(place));
+        }
+    }
+
+    /// Frees a table that is no longer a database, once no snapshot needs it.
+    pub(super) fn retire(&mut self, database: Database) {
+        match database.walk {
+            Some(_) => self.snapshot.flushed.push(database),
+            None => self.debris.push(database.into_debris()),
+        }
+    }
+}

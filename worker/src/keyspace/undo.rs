@@ -1,0 +1,82 @@
+//! Ends a group of edits, by keeping it or by going back to before it.
+//!
+//! Going back is needed only where a group may turn out too large for the log, so the door notes
+//! the way back only after [`Keyspace::arm_undo`]. What it replaces is moved here, not copied.
+
+use super::database::Database;
+use super::{Entry, Keyspace, UnixMs};
+
+/// One step of the way back.
+pub(super) enum Undo {
+    Key { database: usize, key: Box<[u8]>, before: Before },
+    Flush { index: usize, database: Box<Database> },
+    Swap(usize, usize),
+}
+
+/// What a key was before an edit.
+pub(super) enum Before {
+    Missing,
+    Entry(Entry),
+    Deadline(Option<UnixMs>),
+    /// A string of `len` bytes, with `bytes` at `offset`.
+    Bytes {
+        offset: usize,
+        bytes: Box<[u8]>,
+        len: usize,
+    },
+}
+
+impl Keyspace {
+    /// Makes the group that begins now one that [`Self::roll_back`] can take back.
+    pub(crate) fn arm_undo(&mut self) {
+        self.undo = Some(Vec::new());
+    }
+
+    /// Ends the group and keeps its edits.
+    #[inline]
+    pub(crate) fn commit(&mut self) {
+        self.journal.close();
+        if self.undo.is_some() {
+            self.forget_the_way_back();
+        }
+    }
+
+    /// Ends the group as if it had never begun.
+    pub(crate) fn roll_back(&mut self) {
+        self.journal.discard();
+        for step in self.undo.take().expect("only an armed group is rolled back").into_iter().rev()
+        {
+            match step {
+                Undo::Key { database, key, before } => self.restore(database, &key, before),
+                Undo::Flush { index, database } => self.databases[index] = *database,
+                Undo::Swap(first, second) => self.databases.swap(first, second),
+            }
+        }
+    }
+
+    fn forget_the_way_back(&mut self) {
+        for step in self.undo.take().into_iter().flatten() {
+            if let Undo::Flush { database, .. } = step {
+                self.retire(*database);
+            }
+        }
+    }
+
+    fn restore(&mut self, index: usize, key: &[u8], before: Before) {
+        let database = &mut self.databases[index];
+        let hash = database.entries.hash(key);
+        let place = database.entries.find(hash, key).map(|(place, _)| place);
+        let edited =
+            || place.expect("later steps have been undone, so the key is as this edit left it");
+        match before {
+            Before::Missing => drop(database.take(hash, edited())),
+            Before::Entry(entry) => drop(database.put(hash, place, entry)),
+            Before::Deadline(deadline) => database.set_deadline(hash, edited(), deadline),
+            Before::Bytes { offset, bytes, len } => {
+                let entry = database.entries.at_mut(edited());
+                entry.write_string(offset, &bytes);
+                entry.truncate_string(len);
+            }
+        }
+    }
+}
