@@ -2,6 +2,7 @@
 
 pub mod board;
 pub mod control;
+pub mod data_dir;
 pub mod disk;
 pub mod link;
 pub mod logging;

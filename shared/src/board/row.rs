@@ -145,6 +145,7 @@ impl Database {
 /// On cache lines of its own, so that reading a peer's state does not contend with its counting.
 #[repr(C, align(128))]
 struct Status {
+    saved_at_ms: AtomicU64,
     pid: AtomicU32,
     restarts: AtomicU32,
     /// The bytes are: 0 for no exit yet, 1 for a code or 2 for a signal; then its number.
@@ -196,6 +197,11 @@ impl Row {
         self.status.restarts.load(Relaxed)
     }
 
+    /// When the shard's published checkpoint was taken, since the Unix epoch, or 0 if it has none.
+    pub fn saved_at_ms(&self) -> u64 {
+        self.status.saved_at_ms.load(Relaxed)
+    }
+
     pub fn last_exit(&self) -> Option<Exit> {
         match self.status.last_exit.load(Relaxed).to_le_bytes() {
             [1, code, ..] => Some(Exit::Code(code)),
@@ -231,6 +237,10 @@ impl Row {
 impl Row {
     pub fn set_state(&self, state: ShardState) {
         self.status.state.store(state as u8, Relaxed);
+    }
+
+    pub fn set_saved_at_ms(&self, time: u64) {
+        self.status.saved_at_ms.store(time, Relaxed);
     }
 
     pub fn record_start(&self, pid: u32) {

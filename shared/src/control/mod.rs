@@ -7,6 +7,7 @@ mod channel;
 use serde::{Deserialize, Serialize};
 
 pub use self::channel::Channel;
+use crate::data_dir::Published;
 use crate::settings::Settings;
 use crate::slot::ShardId;
 
@@ -43,14 +44,29 @@ pub enum ToWorker {
     Start(Box<Start>),
     /// Carries a non-blocking socket to `peer`, which replaces any earlier link to it.
     Link { peer: ShardId },
-    /// Finish up and exit.
-    Shutdown,
+    /// Take a checkpoint that begins after this message. Rounds count up from 1.
+    Checkpoint { round: u64 },
+    /// CURRENT durably names the checkpoint at `sequence`, so the files before it may go.
+    Published { sequence: u64 },
+    /// CURRENT may name either this checkpoint or the one before, so the files of both must stay.
+    PublishFailed { sequence: u64 },
+    /// Answers the `Save` with this ticket.
+    Saved { ticket: u64, succeeded: bool },
+    /// Finish up and exit, after a final checkpoint has been published if `save` is set.
+    Shutdown { save: bool },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToSupervisor {
     /// The worker serves clients from now on.
     Ready,
+    /// Asks for a round: a checkpoint of every shard. SAVE has a ticket and BGSAVE has none.
+    Save { ticket: Option<u64> },
+    /// A checkpoint's file is durable. `round` is the latest that was asked before the checkpoint
+    /// began, or 0. Each gets a `Published` or a `PublishFailed`, in order.
+    Checkpointed { round: u64, checkpoint: Published },
+    /// A checkpoint was given up. `round` is as in `Checkpointed`.
+    CheckpointFailed { round: u64 },
     /// A client sent SHUTDOWN.
-    Shutdown,
+    Shutdown { save: bool },
 }

@@ -1,5 +1,7 @@
 //! The settings as `CONFIG GET` reports them.
 
+use std::path;
+
 use super::{SETTINGS, Settings};
 
 /// What holds while the feature behind a name is absent. Clients ask for these before they start.
@@ -12,21 +14,19 @@ const ABSENT_FEATURES: &[(&str, &str)] = &[
     ("requirepass", ""),
     ("metrics-token", ""),
     ("replication-password", ""),
-    ("wal-prefill", "off"),
-    ("sync-worker", "off"),
-    ("sync-worker-active", "no"),
 ];
 
 impl Settings {
     /// Every name that `CONFIG GET` knows, with its value.
     pub fn config_entries(&self) -> Vec<(&'static str, String)> {
         let ours = SETTINGS.iter().map(|setting| match (setting.get)(self) {
-            Some(toml::Value::Boolean(on)) => {
-                (setting.name, if on { "yes" } else { "no" }.to_owned())
-            }
+            Some(toml::Value::Boolean(on)) => (setting.name, yes_or_no(on)),
             _ => (setting.name, setting.text(self)),
         });
+        let resolved = [("sync-worker-active", yes_or_no(self.sync_worker_active()))];
+        let data_dir = &self.persistence.data_dir;
         let under_redis_names = [
+            ("dir", path::absolute(data_dir).as_ref().unwrap_or(data_dir).display().to_string()),
             ("bind", self.address.ip().to_string()),
             ("port", self.address.port().to_string()),
             ("timeout", self.timeouts.idle_ms.div_ceil(1000).to_string()),
@@ -34,6 +34,10 @@ impl Settings {
             ("client-query-buffer-limit", self.protocol.max_connection_buffer_bytes.to_string()),
         ];
         let absent = ABSENT_FEATURES.iter().map(|&(name, value)| (name, value.to_owned()));
-        ours.chain(under_redis_names).chain(absent).collect()
+        ours.chain(resolved).chain(under_redis_names).chain(absent).collect()
     }
+}
+
+fn yes_or_no(on: bool) -> String {
+    if on { "yes" } else { "no" }.to_owned()
 }

@@ -11,6 +11,10 @@ use super::unsupported::{REDIS_ADDRESS_NAMES, unsupported_keys};
 /// Reading stops after this many problems, so that the wrong file does not flood the log.
 const MAX_PROBLEMS: usize = 50;
 
+/// Keys that still work, each with the key that replaced it.
+const OLDER_KEYS: &[(&str, &str)] =
+    &[("persistence.experimental_sync_worker", "persistence.sync_worker")];
+
 struct Entry<'a> {
     /// Where its key starts in the text.
     offset: usize,
@@ -39,11 +43,18 @@ impl Layers {
         };
         let mut entries = entries("", document.get_ref());
         entries.sort_by_key(|entry| entry.offset);
-        for entry in entries {
+        for entry in &entries {
             if self.problems.len() >= MAX_PROBLEMS {
                 break;
             }
-            self.apply_entry(&entry.dotted_key, entry.value, source(entry.offset));
+            let (key, source) = (entry.dotted_key.as_str(), source(entry.offset));
+            match OLDER_KEYS.iter().find(|&&(older, _)| older == key) {
+                Some(&(_, newer)) if entries.iter().any(|other| other.dotted_key == newer) => {
+                    self.warnings.push(format!("{key} ({source}) yields to {newer}; remove one"));
+                }
+                Some((_, newer)) => self.apply_entry(newer, entry.value, source),
+                None => self.apply_entry(key, entry.value, source),
+            }
         }
     }
 

@@ -16,6 +16,8 @@ mod tests;
 mod unsupported;
 mod validate;
 
+use std::fmt;
+
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
@@ -51,7 +53,46 @@ pub enum Profile {
     Always,
 }
 
+impl Profile {
+    /// Whether writes are logged.
+    pub fn has_wal(self) -> bool {
+        matches!(self, Self::Everysec | Self::Always)
+    }
+}
+
+impl fmt::Display for Profile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.to_possible_value().expect("no profile is hidden").get_name())
+    }
+}
+
+/// A switch that can be left to the server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+pub enum Mode {
+    Auto,
+    On,
+    Off,
+}
+
+impl Mode {
+    fn is_on(self, when_auto: bool) -> bool {
+        self == Self::On || self == Self::Auto && when_auto
+    }
+}
+
 impl Settings {
+    /// Whether `always` syncs on a helper thread.
+    pub fn sync_worker_active(&self) -> bool {
+        let Persistence { profile, sync_worker, .. } = self.persistence;
+        profile == Profile::Always && sync_worker.is_on(self.shards == 1)
+    }
+
+    /// Whether segments of the log are filled with zeros ahead of use.
+    pub fn prefills_wal(&self) -> bool {
+        let Persistence { profile, wal_prefill, .. } = self.persistence;
+        profile.has_wal() && wal_prefill.is_on(profile == Profile::Always)
+    }
+
     /// The port on which `shard` accepts clients.
     pub fn port_of(&self, shard: u16) -> u16 {
         self.address.port() + self.port_offset(shard)

@@ -2,10 +2,13 @@
 
 use std::fmt::Display;
 use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::ValueEnum;
 use toml::Value;
+
+use super::Mode;
 
 /// One way to spell a `T`. What `to_toml` writes, `parse` reads back.
 pub(super) trait Syntax<T> {
@@ -107,6 +110,45 @@ impl<T: ValueEnum> Syntax<T> for Choice {
     fn describe(&self) -> String {
         let names: Vec<_> = T::value_variants().iter().filter_map(Self::name).collect();
         format!("one of {}", names.join(", "))
+    }
+}
+
+/// A boolean that can be left to the server.
+pub(super) struct AutoSwitch;
+
+impl Syntax<Mode> for AutoSwitch {
+    fn parse(&self, text: &str) -> Option<Mode> {
+        let switched = Switch.parse(text).map(|on| if on { Mode::On } else { Mode::Off });
+        switched.or_else(|| Choice.parse(text))
+    }
+
+    fn to_toml(&self, mode: &Mode) -> Option<Value> {
+        Choice.to_toml(mode)
+    }
+
+    fn describe(&self) -> String {
+        Syntax::<Mode>::describe(&Choice)
+    }
+}
+
+/// The path of a directory.
+pub(super) struct Directory;
+
+impl Syntax<PathBuf> for Directory {
+    fn parse(&self, text: &str) -> Option<PathBuf> {
+        // Bytes that were not UTF-8 have been replaced, and only a shell expands a tilde. Either
+        // way the data would go somewhere other than where it was meant to.
+        let is_garbled =
+            text.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER);
+        (!text.is_empty() && !text.starts_with('~') && !is_garbled).then(|| text.into())
+    }
+
+    fn to_toml(&self, path: &PathBuf) -> Option<Value> {
+        path.to_str().map(Value::from)
+    }
+
+    fn describe(&self) -> String {
+        "a path in printable UTF-8 that does not begin with ~".to_owned()
     }
 }
 

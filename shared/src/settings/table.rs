@@ -7,11 +7,14 @@
 //! ```
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
 
 use super::cpu_set::Cores;
 use super::declare::declare_settings;
-use super::syntax::{Address, Bytes, Choice, HostName, Number, Optional, Switch, Syntax};
-use super::{CpuSet, MAX_SHARDS, PortMode, Profile, Setting};
+use super::syntax::{
+    Address, AutoSwitch, Bytes, Choice, Directory, HostName, Number, Optional, Switch, Syntax,
+};
+use super::{CpuSet, MAX_SHARDS, Mode, PortMode, Profile, Setting};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -21,6 +24,7 @@ const GIB: usize = 1 << 30;
 const MILLISECONDS: Number<u64> = Number(1, 365 * 24 * 60 * 60 * 1000);
 const COUNT: Number<usize> = Number(1, i32::MAX as usize);
 const SIZE: Bytes = Bytes(1, 2 * GIB);
+const LARGE_SIZE: Bytes = Bytes(1, KIB * GIB);
 
 declare_settings! {
     /// Where shard 0 listens for clients.
@@ -89,14 +93,46 @@ declare_settings! {
         max_queued_requests: usize = 1024, COUNT,
             "RUVIO_MAX_QUEUED_REQUESTS", "max-queued-requests";
         /// The most unsent replies that are held for one connection.
-        max_output_buffer_bytes: usize = 64 * MIB, Bytes(1, KIB * GIB),
+        max_output_buffer_bytes: usize = 64 * MIB, LARGE_SIZE,
             "RUVIO_MAX_OUTPUT_BUFFER_BYTES", "max-output-buffer-bytes";
     }
 
     [persistence] Persistence {
-        /// What survives a restart. This version supports only memory, which stores nothing.
-        profile: Profile = Profile::Memory, Choice,
+        /// What survives a crash: nothing with memory, the last checkpoint with snapshot, all but
+        /// the last sync interval with everysec, and every acknowledged write with always.
+        profile: Profile = Profile::Everysec, Choice,
             "RUVIO_DURABILITY", "durability";
+        /// Where the log and the checkpoints are kept. It is created if it is missing, and a
+        /// relative path starts at the working directory.
+        data_dir: PathBuf = "./data".into(), Directory,
+            "RUVIO_DATA_DIR", "data-dir";
+        /// The size of one file of the log, and so of the largest write or transaction.
+        wal_segment_bytes: usize = 256 * MIB, Bytes(64 * KIB, 4 * GIB),
+            "RUVIO_WAL_SEGMENT_BYTES", "wal-segment-bytes";
+        /// How often everysec syncs the log, which is how much a power cut can take.
+        sync_interval_ms: u64 = 1000, MILLISECONDS,
+            "RUVIO_WAL_SYNC_INTERVAL_MS", "wal-sync-interval-ms";
+        /// Whether always syncs on a helper thread while the shard goes on serving. With auto, it
+        /// does on a server of one shard.
+        sync_worker: Mode = Mode::Auto, AutoSwitch,
+            "RUVIO_SYNC_WORKER" or "RUVIO_EXPERIMENTAL_SYNC_WORKER", "sync-worker";
+        /// Whether the log is filled with zeros ahead of use, which makes a sync cheaper but
+        /// writes each byte twice. With auto, it is under always.
+        wal_prefill: Mode = Mode::Auto, AutoSwitch,
+            "RUVIO_WAL_PREFILL", "wal-prefill";
+        /// The largest checkpoint that one shard may write.
+        snapshot_max_bytes: usize = 16 * GIB, LARGE_SIZE,
+            "RUVIO_SNAPSHOT_MAX_BYTES", "snapshot-max-bytes";
+        /// The most memory that a shard's running checkpoint holds for the old values of keys
+        /// that change meanwhile.
+        snapshot_journal_bytes: usize = 64 * MIB, LARGE_SIZE,
+            "RUVIO_SNAPSHOT_JOURNAL_BYTES", "snapshot-journal-bytes";
+        /// The time between a shard's scheduled checkpoints. With 0, none is scheduled.
+        snapshot_interval_ms: u64 = 60_000, Number(0, MILLISECONDS.1),
+            "RUVIO_SNAPSHOT_INTERVAL_MS", "snapshot-interval-ms";
+        /// How many writes a scheduled checkpoint waits for. With 0, any write is enough.
+        snapshot_min_mutations: u64 = 0, Number(0, i64::MAX as u64),
+            "RUVIO_SNAPSHOT_MIN_MUTATIONS", "snapshot-min-mutations";
     }
 
     [security] Security {

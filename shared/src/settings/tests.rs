@@ -136,7 +136,49 @@ fn absent_features_are_refused_in_every_layer() {
         assert_refused("", &[&format!("--{name}=1")], &format!("does not support flag --{name};"));
     }
     assert_refused("[[security.users]]\nname = 'app'", &[], "does not support security.users");
-    assert_refused("", &["--durability=always"], "does not support persistence.profile = always");
+}
+
+#[test]
+fn the_sync_worker_and_prefill_follow_the_profile() {
+    let resolve = |overrides: &[&str]| {
+        let settings = settings("", overrides);
+        (settings.sync_worker_active(), settings.prefills_wal())
+    };
+    let always = "--durability=always";
+    assert_eq!(settings("", &[]).persistence.profile.to_string(), "everysec");
+    assert_eq!(resolve(&[]), (false, false));
+    assert_eq!(resolve(&["RUVIO_WAL_PREFILL=on"]), (false, true));
+    assert_eq!(resolve(&["RUVIO_WAL_PREFILL=on", "--durability=snapshot"]), (false, false));
+    assert_eq!(resolve(&[always]), (true, true));
+    assert_eq!(resolve(&[always, "--shards=2"]), (false, true));
+    assert_eq!(resolve(&[always, "--shards=2", "--sync-worker=on"]), (true, true));
+    assert_eq!(resolve(&[always, "--wal-prefill=off", "--sync-worker=off"]), (false, false));
+    assert_refused("", &["--sync-worker=on"], "does not go with persistence.profile = everysec");
+}
+
+#[test]
+fn the_older_names_of_the_sync_worker_yield_to_the_newer() {
+    let mode = |file: &str, overrides: &[&str]| {
+        settings(&format!("[persistence]\nprofile = 'always'\n{file}"), overrides)
+            .persistence
+            .sync_worker
+    };
+    assert_eq!(mode("experimental_sync_worker = true", &[]), Mode::On);
+    assert_eq!(mode("sync_worker = 'off'\nexperimental_sync_worker = true", &[]), Mode::Off);
+    assert_eq!(mode("", &["RUVIO_EXPERIMENTAL_SYNC_WORKER=false"]), Mode::Off);
+    assert_eq!(mode("", &["RUVIO_EXPERIMENTAL_SYNC_WORKER=0", "RUVIO_SYNC_WORKER=on"]), Mode::On);
+}
+
+#[test]
+fn persistence_settings_have_bounds() {
+    for size in ["65535", "4097mb"] {
+        assert_refused("", &[&format!("--wal-segment-bytes={size}")], "from 64KiB to 4GiB");
+    }
+    for path in ["", "~/data", "a\nb", "caf\u{fffd}"] {
+        assert_refused("", &[&format!("--data-dir={path}")], "(flag --data-dir) cannot be");
+    }
+    assert_refused("", &["--wal-sync-interval-ms=0"], "cannot be");
+    assert_eq!(settings("", &["--snapshot-interval-ms=0"]).persistence.snapshot_interval_ms, 0);
 }
 
 #[test]

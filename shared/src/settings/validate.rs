@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::{Layers, PortMode, Profile, Protocol};
+use super::{Layers, Mode, PortMode, Protocol};
 
 impl Layers {
     pub(super) fn validate(&mut self) {
@@ -12,7 +12,7 @@ impl Layers {
         }
         self.check_port_mode();
         self.check_sizes_nest();
-        self.check_profile();
+        self.check_sync_worker();
         if !is_loopback(self.settings.address.ip()) {
             self.check_public_address();
         }
@@ -60,11 +60,14 @@ impl Layers {
         }
     }
 
-    fn check_profile(&mut self) {
-        if self.settings.persistence.profile != Profile::Memory {
-            let profile = self.cite("persistence.profile");
-            self.problems
-                .push(format!("this version of Ruvio does not support {profile}; use memory"));
+    fn check_sync_worker(&mut self) {
+        if self.settings.persistence.sync_worker == Mode::On && !self.settings.sync_worker_active()
+        {
+            let (mode, profile) =
+                (self.cite("persistence.sync_worker"), self.cite("persistence.profile"));
+            self.problems.push(format!(
+                "{mode} does not go with {profile}; use the always profile, or set sync_worker to auto"
+            ));
         }
     }
 

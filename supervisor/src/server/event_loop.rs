@@ -157,7 +157,10 @@ impl<'board> Supervisor<'board> {
         while let Some(message) = self.shard(id).worker.as_mut().and_then(Worker::receive) {
             match message {
                 ToSupervisor::Ready => self.shard(id).became_ready(),
-                ToSupervisor::Shutdown => self.stop(&format!("shard {id} received SHUTDOWN")),
+                ToSupervisor::Shutdown { .. } => {
+                    self.stop(&format!("shard {id} received SHUTDOWN"))
+                }
+                unexpected => warn!("shard {id} sent {unexpected:?}, but nothing is stored"),
             }
         }
     }
@@ -246,7 +249,7 @@ impl<'board> Supervisor<'board> {
         self.phase = Phase::Stopping { kill_at: Some(Instant::now() + grace) };
         self.listeners = Listeners::default();
         for worker in self.workers() {
-            worker.send(&ToWorker::Shutdown, None);
+            worker.send(&ToWorker::Shutdown { save: false }, None);
             worker.signal(Signal::SIGCONT);
         }
     }

@@ -125,7 +125,9 @@ mod tests {
 
     #[test]
     fn only_a_valid_shutdown_stops_the_server() {
-        let mut player = Player::new(Settings::default());
+        let mut settings = Settings::default();
+        settings.persistence.profile = super::Profile::Memory;
+        let mut player = Player::new(settings);
         player.play(
             "
             > SHUTDOWN SAVE NOSAVE

@@ -140,7 +140,7 @@ impl Worker {
             self.read_links();
             self.serve_sessions();
             if std::mem::take(&mut self.shard.shutdown_requested) {
-                self.tell_supervisor(&ToSupervisor::Shutdown);
+                self.tell_supervisor(&ToSupervisor::Shutdown { save: true });
             }
             let is_done = self.is_done();
             let links_have_work = self.flush_links()?;
@@ -184,7 +184,7 @@ impl Worker {
                 Ok(Some((ToWorker::Link { peer }, Some(socket)))) => {
                     self.open_link(peer, socket)?
                 }
-                Ok(Some((ToWorker::Shutdown, _))) => self.begin_shutdown(),
+                Ok(Some((ToWorker::Shutdown { .. }, _))) => self.begin_shutdown(),
                 Ok(Some(_)) => {
                     return Err(io::Error::other(
                         "a control message came out of turn or without its socket",
