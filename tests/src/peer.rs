@@ -1,18 +1,22 @@
 //! Starts a real Redis or Valkey to compare with.
 
 use std::env;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
 use std::process::Command;
 
 use tempfile::TempDir;
 
 use crate::process::Process;
-use crate::{Client, Ports};
+use crate::{Client, Ports, Signal, signal, wait_for};
 
 /// A running peer that stores nothing on disk unless its arguments say so. Ends when dropped.
 pub struct Peer {
     process: Process,
     ports: Ports,
-    _dir: TempDir,
+    dir: TempDir,
+    program: OsString,
+    arguments: Vec<String>,
 }
 
 impl Peer {
@@ -29,12 +33,27 @@ impl Peer {
     fn start(variable: &str, program: &str, arguments: &[&str]) -> Self {
         let ports = Ports::reserve(1);
         let dir = TempDir::new().expect("a temporary directory can be created");
-        let mut command = Command::new(env::var_os(variable).unwrap_or_else(|| program.into()));
-        command.args(["--bind", "127.0.0.1", "--port", &ports.get(0).to_string(), "--save", ""]);
-        command.arg("--dir").arg(dir.path()).args(arguments);
-        let process = Process::spawn(command);
+        let program = env::var_os(variable).unwrap_or_else(|| program.into());
+        let port = ports.get(0).to_string();
+        let basics = ["--bind", "127.0.0.1", "--port", &port, "--save", ""];
+        let arguments: Vec<_> = basics.iter().chain(arguments).map(ToString::to_string).collect();
+        let process = launch(&program, &arguments, dir.path());
         process.wait_for_log("Ready to accept connections");
-        Self { process, ports, _dir: dir }
+        Self { process, ports, dir, program, arguments }
+    }
+
+    /// Sends SIGTERM and waits for the exit.
+    #[track_caller]
+    pub fn stop(&self) {
+        signal(self.pid(), Signal::SIGTERM);
+        wait_for("the peer exits", || self.process.exit_status());
+    }
+
+    /// Stops the peer if it runs, and starts it on the same directory and port without waiting.
+    #[track_caller]
+    pub fn relaunch(&mut self) {
+        self.stop();
+        self.process = launch(&self.program, &self.arguments, self.dir.path());
     }
 
     pub fn port(&self) -> u16 {
@@ -53,4 +72,10 @@ impl Peer {
     pub fn log(&self) -> String {
         self.process.log()
     }
+}
+
+fn launch(program: &OsStr, arguments: &[String], dir: &Path) -> Process {
+    let mut command = Command::new(program);
+    command.current_dir(dir).args(arguments);
+    Process::spawn(command)
 }

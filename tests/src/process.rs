@@ -25,9 +25,11 @@ pub fn signal(pid: u32, signal: Signal) {
     kill(to_pid(pid), signal).expect("the process exists");
 }
 
-/// Whether the process exists and has not yet exited.
+/// Whether the process exists and has a thread that has not yet exited, and so may hold a lock.
 pub fn is_alive(pid: u32) -> bool {
-    fs::read_to_string(format!("/proc/{pid}/status")).is_ok_and(|text| !text.contains("State:\tZ"))
+    let has_exited =
+        |status: &str| status.contains("State:\tZ") && status.contains("Threads:\t1\n");
+    fs::read_to_string(format!("/proc/{pid}/status")).is_ok_and(|status| !has_exited(&status))
 }
 
 fn to_pid(pid: u32) -> Pid {

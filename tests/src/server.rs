@@ -145,6 +145,11 @@ impl Ruvio {
         self.dir.path()
     }
 
+    /// Where the data goes unless a setting says otherwise.
+    pub fn data_dir(&self) -> PathBuf {
+        self.dir().join("data")
+    }
+
     /// The supervisor's process id.
     pub fn pid(&self) -> u32 {
         self.process.pid()
@@ -197,11 +202,37 @@ impl Ruvio {
         eventually("the workers are gone", || !workers.iter().any(|&pid| is_alive(pid)));
     }
 
+    /// Kills one worker and waits until its replacement is ready.
+    #[track_caller]
+    pub fn replace_worker(&self, shard: usize) -> Shard {
+        let old = self.worker_pids()[shard];
+        signal(old, Signal::SIGKILL);
+        eventually("the worker is dead", || !is_alive(old));
+        wait_for("a new worker is ready", || {
+            Some(self.shards().remove(shard)).filter(|new| new.pid != old && new.state == "ready")
+        })
+    }
+
+    /// Waits until the server is ready or has refused to start, and says whether it is ready.
+    #[track_caller]
+    pub fn comes_up(&self) -> bool {
+        wait_for("the server is ready or exits", || match self.process.exit_status() {
+            Some(_) => Some(false),
+            None => self.log().contains(READY).then_some(true),
+        })
+    }
+
     /// Stops the server if it runs, and starts it on the same directory and ports.
     #[track_caller]
     pub fn restart(&mut self) {
-        self.respawn(self.builder.clone());
+        self.relaunch();
         self.wait_for_log(READY);
+    }
+
+    /// Like [`Ruvio::restart`], but without waiting for readiness.
+    #[track_caller]
+    pub fn relaunch(&mut self) {
+        self.respawn(self.builder.clone());
     }
 
     /// Like [`Ruvio::restart`], but with `builder`'s flags and variables, and without waiting for

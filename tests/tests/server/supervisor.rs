@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use nix::sys::signal::killpg;
 use nix::unistd::Pid;
-use ruvio_tests::{Client, Ruvio, Shard, Signal, Value, eventually, is_alive, signal, wait_for};
+use ruvio_tests::{Client, Ruvio, Signal, Value, eventually, is_alive, signal};
 
 fn proc_file(pid: u32, name: &str) -> String {
     fs::read_to_string(format!("/proc/{pid}/{name}")).unwrap()
@@ -29,15 +29,6 @@ fn segment_of(server: &Ruvio) -> PathBuf {
 
 fn wait_for_state(server: &Ruvio, shard: usize, state: &str) {
     eventually(&format!("shard {shard} is {state}"), || server.shards()[shard].state == state);
-}
-
-/// Kills the worker of a shard other than 0, and returns what takes its place.
-fn replace_worker(server: &Ruvio, shard: usize) -> Shard {
-    let old = server.worker_pids()[shard];
-    signal(old, Signal::SIGKILL);
-    wait_for("a new worker is ready", || {
-        Some(server.shards().remove(shard)).filter(|new| new.pid != old && new.state == "ready")
-    })
 }
 
 fn assert_every_port_reaches_every_shard(server: &Ruvio, shards: usize) {
@@ -109,7 +100,7 @@ fn a_dead_worker_is_replaced_and_the_others_keep_their_clients() {
     let server = Ruvio::start(3);
     let mut bystander = server.client_of(2);
     assert_eq!(bystander.run("PING").text(), "PONG");
-    assert_eq!(replace_worker(&server, 1).restarts, 1);
+    assert_eq!(server.replace_worker(1).restarts, 1);
     assert_eq!(bystander.run("PING").text(), "PONG");
     assert_every_port_reaches_every_shard(&server, 3);
     server.wait_for_log("shard 1 was killed by SIGKILL; restarting it now");
@@ -147,7 +138,7 @@ fn restarts_beside_a_stopped_worker_leak_no_descriptor() {
     let held = open_files(server.pid()).len();
     signal(stopped, Signal::SIGSTOP);
     for shard in [1, 2, 3].repeat(4) {
-        replace_worker(&server, shard);
+        server.replace_worker(shard);
     }
     signal(stopped, Signal::SIGCONT);
     assert_every_port_reaches_every_shard(&server, 5);

@@ -1,4 +1,4 @@
-//! Compares Ruvio with Redis and Valkey on speed, memory and stalls.
+//! Compares Ruvio with Redis and Valkey on speed, memory, stalls and persistence.
 //!
 //! `scenarios` says what is measured, `measure` how, and `load` sends the requests.
 
@@ -13,7 +13,7 @@ mod usage;
 use anyhow::{Result, ensure};
 use clap::Parser;
 
-use measure::{memory, restart, speed, stall};
+use measure::{checkpoint, memory, recovery, restart, speed, stall};
 use options::Options;
 
 /// The names of a table's scenarios, and the function that measures the selected ones.
@@ -25,6 +25,8 @@ fn main() -> Result<()> {
         (speed::names(), speed::run),
         (memory::names(), memory::run),
         (stall::names(), stall::run),
+        (checkpoint::names(), checkpoint::run),
+        (recovery::names(), recovery::run),
         (restart::names(), restart::run),
     ];
     let names = || sections.iter().flat_map(|(names, _)| names);
@@ -38,6 +40,7 @@ fn main() -> Result<()> {
         names().filter(|name| options.selects(name)).for_each(|name| println!("{name}"));
         return Ok(());
     }
+    server::store_data_under(&options.dir)?;
     println!("A ratio is how many times better Ruvio is than the better peer.");
     println!("The generator's CPU time is given as a share of the server's.");
     for (names, run) in &sections {

@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::num::NonZero;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -33,6 +34,9 @@ pub(crate) struct Options {
     /// The length of a round
     #[arg(long, default_value = "0.7", value_parser = parse_seconds)]
     pub(crate) seconds: Duration,
+    /// Where the servers get their directories; it must be on a disk
+    #[arg(long, default_value = ".")]
+    pub(crate) dir: PathBuf,
     /// The core for all processes and threads of the servers
     #[arg(long, value_name = "CORE", default_value_t = 0)]
     pub(crate) server_core: usize,

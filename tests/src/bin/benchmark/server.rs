@@ -3,10 +3,12 @@
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::Range;
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
 use nix::sched::{CpuSet, sched_setaffinity};
+use nix::sys::statfs::{TMPFS_MAGIC, statfs};
 use nix::unistd::Pid;
 use ruvio_tests::{Client, Peer, Ruvio, Value};
 
@@ -67,6 +69,23 @@ impl Server {
         Ok(server)
     }
 
+    pub(crate) fn stop(&self) {
+        match &self.process {
+            Process::Ruvio(ruvio) => assert!(ruvio.stop().success(), "Ruvio stops cleanly"),
+            Process::Peer(peer) => peer.stop(),
+        }
+    }
+
+    /// Starts a stopped server on the data it left, and does not wait for it.
+    pub(crate) fn relaunch(&mut self, options: &Options) -> Result<()> {
+        move_to(options.server_core)?;
+        match &mut self.process {
+            Process::Ruvio(ruvio) => ruvio.relaunch(),
+            Process::Peer(peer) => peer.relaunch(),
+        }
+        move_to(options.load_core)
+    }
+
     pub(crate) fn pid(&self) -> Pid {
         let pid = match &self.process {
             Process::Ruvio(ruvio) => ruvio.pid(),
@@ -107,6 +126,18 @@ impl Server {
         ensure!(reply == Value::ok(), "CONFIG RESETSTAT answered {reply}");
         Ok(())
     }
+}
+
+/// Gives every server that starts from now on a directory under `dir`.
+pub(crate) fn store_data_under(dir: &Path) -> Result<()> {
+    let dir = dir.canonicalize().with_context(|| format!("--dir {}", dir.display()))?;
+    ensure!(
+        statfs(&dir)?.filesystem_type() != TMPFS_MAGIC,
+        "{} is in memory, where a sync costs nothing; name a directory on a disk with --dir",
+        dir.display()
+    );
+    tempfile::env::override_temp_dir(&dir)
+        .map_err(|chosen| anyhow!("data already goes to {}", chosen.display()))
 }
 
 fn move_to(core: usize) -> Result<()> {

@@ -37,10 +37,25 @@ pub(crate) fn cpu_time(root: Pid) -> Result<Duration> {
 
 /// Counted from the page tables, since the kernel's running totals are only approximate.
 pub(crate) fn resident_bytes(root: Pid) -> Result<u64> {
+    mapped_bytes(root, "Rss")
+}
+
+/// Like [`resident_bytes`], but a page that a peer shares with its fork counts once.
+pub(crate) fn proportional_bytes(root: Pid) -> Result<u64> {
+    mapped_bytes(root, "Pss")
+}
+
+fn mapped_bytes(root: Pid, field: &str) -> Result<u64> {
     let mut total = 0;
     for process in process_tree(root)? {
-        for summary in process.smaps_rollup()?.memory_map_rollup {
-            total += summary.extension.map.get("Rss").context("smaps_rollup has no Rss")?;
+        let rollup = match process.smaps_rollup() {
+            // A fork may have ended since the walk.
+            Err(_) if process.pid != root.as_raw() => continue,
+            rollup => rollup?,
+        };
+        for summary in rollup.memory_map_rollup {
+            let bytes = summary.extension.map.get(field);
+            total += bytes.with_context(|| format!("smaps_rollup has no {field}"))?;
         }
     }
     Ok(total)

@@ -1,6 +1,8 @@
 //! The measurements, a module and a table each.
 
+pub(crate) mod checkpoint;
 pub(crate) mod memory;
+pub(crate) mod recovery;
 pub(crate) mod restart;
 pub(crate) mod speed;
 pub(crate) mod stall;

@@ -2,11 +2,12 @@
 //!
 //! A name is words joined by `/`, and filters select by those words.
 
+pub(crate) mod persistence;
 mod strings;
 
 use crate::load::{Pressure, Step};
 
-pub(crate) const FAMILIES: &[Family] = &[strings::FAMILY];
+pub(crate) const FAMILIES: &[Family] = &[strings::FAMILY, persistence::FAMILY];
 
 pub(crate) struct Family {
     pub(crate) speed: &'static [SpeedGroup],

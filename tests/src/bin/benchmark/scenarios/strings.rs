@@ -5,10 +5,10 @@ use crate::load::{Expect, KEY_BYTES, Step};
 
 pub(super) const FAMILY: Family = Family { speed: SPEED, memory: MEMORY, stalls: STALLS };
 
-const MILLION: u32 = 1_000_000;
+pub(super) const MILLION: u32 = 1_000_000;
 
 const GET: Step = ("GET <key>", Expect::Value);
-const SET: Step = ("SET <key> <value>", Expect::OK);
+pub(super) const SET: Step = ("SET <key> <value>", Expect::OK);
 const SET_EX: Step = ("SET <key> <value> EX 3600", Expect::OK);
 const MGET: Step = ("MGET <key> <key> <key> <key> <key> <key> <key> <key>", Expect::Values(8));
 const MSET: Step = (
@@ -17,7 +17,7 @@ const MSET: Step = (
     Expect::OK,
 );
 
-const fn strings(keys: u32, value_bytes: usize, fill: Step<'static>) -> Data {
+pub(super) const fn strings(keys: u32, value_bytes: usize, fill: Step<'static>) -> Data {
     Data { keys, members: 1, value_bytes, fill }
 }
 
