@@ -1,14 +1,14 @@
 //! The supervisor's loop: keeps a linked worker running for each shard until told to stop.
 //!
-//! Invariant: it waits only in `poll`, never on a worker. Events record what happened; each turn
-//! then does whatever is due.
+//! Invariant: it waits only in `poll`, never on a worker or the disk. Events record what happened;
+//! each turn then does whatever is due.
 
 use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, anyhow};
 use log::{error, info, warn};
-use mio::{Events, Interest, Poll, Token};
+use mio::{Events, Interest, Poll, Token, Waker};
 use nix::sys::signal::Signal;
 use ruvio_shared::board::{Board, Exit, ShardState};
 use ruvio_shared::control::{EXIT_FATAL, Start, ToSupervisor, ToWorker};
@@ -17,7 +17,10 @@ use signal_hook_mio::v1_0::Signals;
 
 use super::listeners::Listeners;
 use super::mesh::{Mesh, link};
+use super::publisher::{Outcome, Publisher, Report};
+use super::rounds::{Order, Rounds};
 use super::shard::{HEARTBEAT_CHECK, Shard};
+use super::storage::Storage;
 use super::worker::{Worker, describe};
 
 /// What an event is about.
@@ -26,6 +29,7 @@ enum Source {
     Control(ShardId),
     /// The port of a failed shard.
     Listener(ShardId),
+    Publisher,
 }
 
 impl Source {
@@ -34,6 +38,7 @@ impl Source {
             Self::Signals => (0, 0),
             Self::Control(shard) => (1, shard),
             Self::Listener(shard) => (2, shard),
+            Self::Publisher => (3, 0),
         };
         Token(kind << ShardId::BITS | usize::from(shard))
     }
@@ -42,7 +47,8 @@ impl Source {
         match token >> ShardId::BITS {
             0 => Self::Signals,
             1 => Self::Control(token as ShardId),
-            _ => Self::Listener(token as ShardId),
+            2 => Self::Listener(token as ShardId),
+            _ => Self::Publisher,
         }
     }
 }
@@ -65,6 +71,9 @@ pub(super) struct Supervisor<'board> {
     listeners: Listeners,
     shards: Vec<Shard<'board>>,
     mesh: Mesh,
+    rounds: Rounds,
+    /// Absent when nothing is stored.
+    publisher: Option<Publisher>,
     phase: Phase,
     next_check: Instant,
     /// The first thing that went wrong, which decides the exit status.
@@ -77,11 +86,19 @@ impl<'board> Supervisor<'board> {
         cores: Vec<usize>,
         listeners: Listeners,
         board: &'board Board,
+        storage: Option<Storage>,
     ) -> io::Result<Self> {
+        let poll = Poll::new()?;
+        for (id, entry) in storage.iter().flat_map(|storage| storage.at_start.entries()) {
+            board.row(id).set_saved_at_ms(entry.created_at_ms);
+        }
+        let waker = Waker::new(poll.registry(), Source::Publisher.token())?;
         Ok(Self {
+            rounds: Rounds::new(start.settings.shards),
+            publisher: storage.map(|storage| Publisher::start(storage, waker)).transpose()?,
             start,
             cores,
-            poll: Poll::new()?,
+            poll,
             listeners,
             shards: (0..).zip(board.rows()).map(|(id, row)| Shard::new(id, row)).collect(),
             mesh: Mesh::default(),
@@ -103,6 +120,7 @@ impl<'board> Supervisor<'board> {
                 match Source::of(event.token()) {
                     Source::Signals => signals.pending().try_for_each(|n| self.on_signal(n))?,
                     Source::Control(id) => self.converse(id),
+                    Source::Publisher => self.collect_publications(),
                     Source::Listener(_) if self.is_stopping() => {}
                     Source::Listener(id) => {
                         self.listeners.turn_away(id, self.poll.registry(), event.token())?;
@@ -117,7 +135,7 @@ impl<'board> Supervisor<'board> {
     fn time_until_due(&self) -> Duration {
         let due = match self.phase {
             Phase::Stopping { kill_at } => kill_at,
-            _ => self.shards.iter().filter_map(|shard| shard.start_at).min(),
+            _ => self.shards.iter().filter_map(Shard::start_at).min(),
         };
         due.unwrap_or(self.next_check)
             .min(self.next_check)
@@ -147,7 +165,7 @@ impl<'board> Supervisor<'board> {
         match Signal::try_from(number)? {
             Signal::SIGCHLD => self.ids().try_for_each(|id| self.collect_exit(id))?,
             Signal::SIGHUP => info!("ignoring SIGHUP: settings are read only at startup"),
-            signal => self.stop(&format!("received {signal}")),
+            signal => self.stop(&format!("received {signal}"), true),
         }
         Ok(())
     }
@@ -156,18 +174,54 @@ impl<'board> Supervisor<'board> {
         self.shard(id).worker.iter_mut().for_each(Worker::flush);
         while let Some(message) = self.shard(id).worker.as_mut().and_then(Worker::receive) {
             match message {
-                ToSupervisor::Ready => self.shard(id).became_ready(),
-                ToSupervisor::Shutdown { .. } => {
-                    self.stop(&format!("shard {id} received SHUTDOWN"))
+                ToSupervisor::Ready => {
+                    self.shard(id).became_ready();
+                    self.rounds.came_up(id);
                 }
-                unexpected => warn!("shard {id} sent {unexpected:?}, but nothing is stored"),
+                ToSupervisor::Save { ticket } => self.rounds.begin(id, ticket),
+                ToSupervisor::Checkpointed { round, checkpoint } => {
+                    let publisher = self.publisher.as_ref().expect("memory takes no checkpoints");
+                    publisher.submit(Report { shard: id, round, checkpoint });
+                    self.shard(id).began_publishing();
+                    self.rounds.answered(id, round);
+                }
+                ToSupervisor::CheckpointFailed { round } => {
+                    self.rounds.answered(id, round);
+                    self.rounds.failed(id, round);
+                }
+                ToSupervisor::Shutdown { save } => {
+                    self.stop(&format!("shard {id} received SHUTDOWN"), save);
+                }
             }
+            self.send_orders();
+        }
+    }
+
+    fn collect_publications(&mut self) {
+        while let Some(outcome) = self.publisher.as_ref().and_then(Publisher::next_outcome) {
+            let Outcome { report: Report { shard: id, round, checkpoint }, is_published } = outcome;
+            self.shard(id).ended_publishing(checkpoint, is_published);
+            if is_published {
+                self.rounds.published(id, round);
+            } else {
+                self.rounds.failed(id, round);
+            }
+        }
+        self.send_orders();
+    }
+
+    fn send_orders(&mut self) {
+        for (id, order) in self.rounds.take_orders() {
+            self.shard(id).tell(&match order {
+                Order::Checkpoint { round } => ToWorker::Checkpoint { round },
+                Order::Saved { ticket, succeeded } => ToWorker::Saved { ticket, succeeded },
+            });
         }
     }
 
     fn start_due_workers(&mut self, now: Instant) {
         for id in self.ids() {
-            if self.shard(id).start_at.is_some_and(|at| at <= now)
+            if self.shard(id).start_at().is_some_and(|at| at <= now)
                 && let Err(error) = self.start_worker(id)
             {
                 if self.phase == Phase::Starting {
@@ -208,8 +262,10 @@ impl<'board> Supervisor<'board> {
         // Its last message may be the reason it left.
         self.converse(id);
         self.shard(id).exited(exit);
+        self.rounds.went_down(id);
+        self.send_orders();
         match (self.phase, exit) {
-            (Phase::Stopping { .. }, Exit::Code(0)) => {}
+            (Phase::Stopping { .. }, _) if self.shard(id).stopped_as_told(exit) => {}
             (Phase::Stopping { .. }, _) => {
                 self.failure.get_or_insert(anyhow!("shard {id} {} while stopping", describe(exit)));
             }
@@ -237,10 +293,11 @@ impl<'board> Supervisor<'board> {
 
     fn abandon_start(&mut self, failure: Error) {
         self.failure = Some(failure);
-        self.stop("a shard cannot start");
+        // The files stay as they were found, unless only a checkpoint can keep what was served.
+        self.stop("a shard cannot start", !self.start.settings.persistence.profile.has_wal());
     }
 
-    fn stop(&mut self, reason: &str) {
+    fn stop(&mut self, reason: &str, save: bool) {
         if self.is_stopping() {
             return;
         }
@@ -248,9 +305,11 @@ impl<'board> Supervisor<'board> {
         let grace = Duration::from_millis(self.start.settings.shutdown_grace_ms);
         self.phase = Phase::Stopping { kill_at: Some(Instant::now() + grace) };
         self.listeners = Listeners::default();
-        for worker in self.workers() {
-            worker.send(&ToWorker::Shutdown { save: false }, None);
-            worker.signal(Signal::SIGCONT);
+        let save = save && self.publisher.is_some();
+        for id in self.ids() {
+            // A worker whose `Ready` is still unread must not be taken for one that is recovering.
+            self.converse(id);
+            self.shard(id).stop(save);
         }
     }
 

@@ -1,11 +1,15 @@
-//! Runs a server: takes what outlives any worker (ports, the board, an identity), then supervises.
+//! Runs a server: takes what outlives any worker (LOCK, ports, the board, an identity), then
+//! supervises.
 
 mod backoff;
 mod cores;
 mod event_loop;
 mod listeners;
 mod mesh;
+mod publisher;
+mod rounds;
 mod shard;
+mod storage;
 mod worker;
 
 use std::time::SystemTime;
@@ -22,6 +26,7 @@ use signal_hook_mio::v1_0::Signals;
 
 use self::event_loop::Supervisor;
 use self::listeners::Listeners;
+use self::storage::Storage;
 
 /// Returns once every worker is gone; with an error unless they all stopped cleanly, on request.
 pub(crate) fn run(settings: Settings) -> Result<()> {
@@ -31,6 +36,7 @@ pub(crate) fn run(settings: Settings) -> Result<()> {
     if let Err(error) = raise_open_files_limit() {
         warn!("cannot raise the limit on open files: {error}");
     }
+    let storage = Storage::open(&settings)?;
     let listeners = Listeners::bind(&settings)?;
     let board = Board::create(settings.shards).with_context(|| {
         format!(
@@ -39,7 +45,8 @@ pub(crate) fn run(settings: Settings) -> Result<()> {
         )
     })?;
     let cores = cores::choose(&settings.cpu_set);
-    Supervisor::new(start_message(settings, &board)?, cores, listeners, &board)?.run(signals)
+    Supervisor::new(start_message(settings, &board)?, cores, listeners, &board, storage)?
+        .run(signals)
 }
 
 /// Workers inherit the limit.
@@ -60,6 +67,11 @@ fn start_message(settings: Settings, board: &Board) -> Result<Start> {
         run_id: run_id.map(|byte| format!("{byte:02x}")).concat(),
         hash_seed: getrandom::u64()?,
         supervisor_pid: std::process::id(),
-        started_at_ms: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64,
+        started_at_ms: now_ms(),
     })
+}
+
+/// The wall clock, since the Unix epoch.
+fn now_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }

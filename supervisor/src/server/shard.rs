@@ -8,7 +8,10 @@
 use std::time::{Duration, Instant};
 
 use log::{info, warn};
+use nix::sys::signal::Signal;
 use ruvio_shared::board::{Exit, Row, ShardState};
+use ruvio_shared::control::ToWorker;
+use ruvio_shared::data_dir::Published;
 use ruvio_shared::slot::ShardId;
 
 use super::backoff::Backoff;
@@ -24,7 +27,10 @@ pub(super) struct Shard<'board> {
     pub(super) id: ShardId,
     pub(super) worker: Option<Worker>,
     /// When to start the next worker, while one is wanted.
-    pub(super) start_at: Option<Instant>,
+    start_at: Option<Instant>,
+    /// How many of its checkpoints are on their way into CURRENT.
+    publications: u32,
+    was_dismissed: bool,
     row: &'board Row,
     backoff: Backoff,
     ready_since: Option<Instant>,
@@ -38,6 +44,8 @@ impl<'board> Shard<'board> {
             id,
             worker: None,
             start_at: Some(Instant::now()),
+            publications: 0,
+            was_dismissed: false,
             row,
             backoff: Backoff::default(),
             ready_since: None,
@@ -48,6 +56,47 @@ impl<'board> Shard<'board> {
 
     pub(super) fn state(&self) -> ShardState {
         self.row.state()
+    }
+
+    /// When to start the next worker. It goes by CURRENT, so that must first have stopped changing.
+    pub(super) fn start_at(&self) -> Option<Instant> {
+        self.start_at.filter(|_| self.publications == 0)
+    }
+
+    pub(super) fn tell(&mut self, message: &ToWorker) {
+        if let Some(worker) = &mut self.worker {
+            worker.send(message, None);
+        }
+    }
+
+    pub(super) fn began_publishing(&mut self) {
+        self.publications += 1;
+    }
+
+    pub(super) fn ended_publishing(&mut self, checkpoint: Published, is_published: bool) {
+        self.publications -= 1;
+        let sequence = checkpoint.sequence;
+        if is_published {
+            self.row.set_saved_at_ms(checkpoint.created_at_ms);
+            self.tell(&ToWorker::Published { sequence });
+        } else {
+            self.tell(&ToWorker::PublishFailed { sequence });
+        }
+    }
+
+    /// Has the worker finish up. One that is not ready yet has served nobody and may have a long
+    /// recovery ahead, so it is killed, which recovery withstands as it does any crash.
+    pub(super) fn stop(&mut self, save: bool) {
+        self.tell(&ToWorker::Shutdown { save });
+        if let Some(worker) = &self.worker {
+            self.was_dismissed = self.ready_since.is_none();
+            worker.signal(if self.was_dismissed { Signal::SIGKILL } else { Signal::SIGCONT });
+        }
+    }
+
+    /// Whether `exit` is what [`stop`](Self::stop) asked for.
+    pub(super) fn stopped_as_told(&self, exit: Exit) -> bool {
+        exit == Exit::Code(0) || self.was_dismissed && exit == Exit::Signal(Signal::SIGKILL as u8)
     }
 
     pub(super) fn started(&mut self, worker: Worker) -> &mut Worker {
@@ -129,5 +178,17 @@ mod tests {
         assert_eq!(state_after(&mut shard, 1), ShardState::Ready);
         shard.plan_restart("died");
         assert_eq!(state_after(&mut shard, 100), ShardState::Restarting);
+    }
+
+    #[test]
+    fn a_restart_waits_for_the_last_workers_publication() {
+        let board = Board::create(1).unwrap();
+        let mut shard = Shard::new(0, board.row(0));
+        shard.began_publishing();
+        shard.plan_restart("died");
+        assert_eq!(shard.start_at(), None);
+        shard.ended_publishing(Published { created_at_ms: 5, ..Published::default() }, true);
+        assert!(shard.start_at().is_some());
+        assert_eq!(board.row(0).saved_at_ms(), 5);
     }
 }

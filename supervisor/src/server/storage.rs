@@ -1,0 +1,230 @@
+//! Opens the data directory for a server, and keeps its CURRENT and CLOCK from then on.
+//!
+//! Invariant: stored data is never replaced or passed over in silence. What does not fit the
+//! settings stops the server before a file is changed, or is named in a warning.
+
+use std::sync::Arc;
+use std::{io, path};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use log::{info, warn};
+use ruvio_shared::data_dir::{CURRENT, DataDir, Lock, Manifest, Published};
+use ruvio_shared::disk::RealDisk;
+use ruvio_shared::settings::{Profile, Settings};
+use ruvio_shared::slot::ShardId;
+
+/// A data directory that is locked, and whose CURRENT fits the settings.
+pub(super) struct Storage {
+    dir: DataDir,
+    /// What CURRENT said when the server started.
+    pub(super) at_start: Manifest,
+    _lock: Lock,
+}
+
+impl Storage {
+    /// Gives `None` under the profile that stores nothing.
+    pub(super) fn open(settings: &Settings) -> Result<Option<Self>> {
+        let root =
+            path::absolute(&settings.persistence.data_dir).context("cannot locate data_dir")?;
+        let (dir, profile) = (DataDir::new(Arc::new(RealDisk), root), settings.persistence.profile);
+        if profile == Profile::Memory {
+            warn_of_ignored_data(&dir);
+            return Ok(None);
+        }
+        let root = dir.root().display();
+        let lock = lock(&dir).map_err(|error| {
+            anyhow!(
+                "cannot use {root} for data: {error}. To use another directory, set \
+                 persistence.data_dir (--data-dir, RUVIO_DATA_DIR)."
+            )
+        })?;
+        let at_start = prepare(&dir, settings.shards).context("cannot start")?;
+        info!("keeping data in {root} (durability: {profile})");
+        Ok(Some(Self { dir, at_start, _lock: lock }))
+    }
+
+    /// Makes each checkpoint its shard's published one.
+    pub(super) fn publish(&self, checkpoints: &[(ShardId, Published)], now_ms: u64) -> Result<()> {
+        publish(&self.dir, checkpoints, now_ms)
+    }
+}
+
+fn lock(dir: &DataDir) -> io::Result<Lock> {
+    if !dir.root().exists() {
+        dir.create()?;
+    }
+    let lock = dir.lock()?;
+    lock.share_with_children()?;
+    Ok(lock)
+}
+
+fn warn_of_ignored_data(dir: &DataDir) {
+    if dir.stored_files().is_ok_and(|files| !files.is_empty()) {
+        warn!(
+            "THE DATA IN {} IS NOT LOADED, because the durability profile is memory. It is left \
+             untouched, and nothing that is written from now on is stored. To serve it, restart \
+             with --durability everysec",
+            dir.root().display()
+        );
+    }
+}
+
+/// Leaves a durable CURRENT for `shards` shards in a locked directory.
+fn prepare(dir: &DataDir, shards: u16) -> Result<Manifest> {
+    let found = dir.read_manifest()?;
+    dir.read_clock()?;
+    let manifest = match found {
+        None => initialize(dir, shards)?,
+        Some(manifest) if manifest.shards.len() == usize::from(shards) => manifest,
+        Some(manifest) => adapt(dir, &manifest, shards)?,
+    };
+    // An earlier server may have died between replacing CURRENT and syncing its name, and workers
+    // delete files on the strength of what it says.
+    dir.disk().sync_dir(dir.root())?;
+    dir.create()?;
+    if let [first, others @ ..] = dir.other_histories(&manifest)?.as_slice() {
+        warn!(
+            "{} and {} more files are not loaded, because {CURRENT} names the history {:016x}. An \
+             interrupted restore or reshard leaves such files, and they can then be deleted",
+            first.display(),
+            others.len(),
+            manifest.history
+        );
+    }
+    Ok(manifest)
+}
+
+fn initialize(dir: &DataDir, shards: u16) -> Result<Manifest> {
+    if let Some(file) = dir.stored_files()?.first() {
+        bail!(
+            "{} is missing, although there is data, such as {}. No file was changed. Restore the \
+             data directory from a backup, or move it away to start empty.",
+            dir.root().join(CURRENT).display(),
+            file.display()
+        );
+    }
+    let manifest = Manifest::new(shards, getrandom::u64()?);
+    dir.publish(&manifest)?;
+    Ok(manifest)
+}
+
+/// Gives a directory without keys another number of shards.
+fn adapt(dir: &DataDir, old: &Manifest, shards: u16) -> Result<Manifest> {
+    let (root, old_shards) = (dir.root().display(), old.shards.len());
+    let mut highest_sequence = 0;
+    let mut has_keys = false;
+    for (shard, entry) in old.entries() {
+        let segments = dir.shard_files(old.history, shard).segments()?;
+        has_keys |= entry.keys > 0 || !segments.is_empty();
+        highest_sequence =
+            segments.into_iter().fold(highest_sequence.max(entry.sequence), u64::max);
+    }
+    ensure!(
+        !has_keys,
+        "{root} holds keys for shards = {old_shards}, but shards is {shards}. No file was changed. \
+         Start with --shards {old_shards}, or convert the data with ruvio-ctl reshard --shards {shards}."
+    );
+    let manifest = Manifest::successor(shards, highest_sequence, getrandom::u64()?);
+    dir.publish(&manifest)?;
+    dir.remove_other_histories(&manifest)?;
+    info!("{root} has no keys, so it goes from shards = {old_shards} to {shards}");
+    Ok(manifest)
+}
+
+/// Builds on what the files say and not on memory, because a publication that failed may or may not
+/// have replaced them, and a restarted worker goes by the files.
+fn publish(dir: &DataDir, checkpoints: &[(ShardId, Published)], now_ms: u64) -> Result<()> {
+    let current = dir.root().join(CURRENT);
+    let mut manifest =
+        dir.read_manifest()?.with_context(|| format!("{} is gone", current.display()))?;
+    let mut clock_ms = dir.read_clock()?.max(now_ms);
+    for &(shard, checkpoint) in checkpoints {
+        let entry = manifest.shards.get_mut(usize::from(shard));
+        *entry.with_context(|| format!("{} has lost shard {shard}", current.display()))? =
+            checkpoint;
+        clock_ms = clock_ms.max(checkpoint.created_at_ms);
+    }
+    dir.write_clock(clock_ms)?;
+    Ok(dir.publish(&manifest)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use ruvio_shared::data_dir::CLOCK;
+    use ruvio_shared::disk::SimulatedDisk;
+
+    use super::*;
+
+    const CHECKPOINT: Published = Published { sequence: 9, created_at_ms: 500, keys: 3, bytes: 70 };
+
+    fn prepared(seed: u64) -> (SimulatedDisk, DataDir, Manifest) {
+        let disk = SimulatedDisk::new(seed);
+        let dir = DataDir::new(disk.shared(), "/data");
+        dir.create().unwrap();
+        let manifest = prepare(&dir, 2).unwrap();
+        (disk, dir, manifest)
+    }
+
+    #[track_caller]
+    fn assert_refused(dir: &DataDir, shards: u16, expected: &str) {
+        let before = (dir.read_manifest().ok(), dir.stored_files().unwrap());
+        let message = prepare(dir, shards).unwrap_err().to_string();
+        assert!(message.contains(expected) && message.contains("No file was changed"), "{message}");
+        assert_eq!((dir.read_manifest().ok(), dir.stored_files().unwrap()), before);
+    }
+
+    #[test]
+    fn a_restart_keeps_the_history() {
+        let (disk, dir, manifest) = prepared(0);
+        disk.reboot();
+        assert_eq!(prepare(&dir, 2).unwrap(), manifest);
+    }
+
+    #[test]
+    fn data_without_current_is_refused() {
+        let (_, dir, manifest) = prepared(0);
+        dir.disk().create(&dir.shard_files(manifest.history, 0).segment(1)).unwrap();
+        dir.disk().remove(&dir.root().join(CURRENT)).unwrap();
+        assert_refused(&dir, 2, "/data/CURRENT is missing");
+    }
+
+    #[test]
+    fn a_damaged_current_or_clock_is_refused() {
+        for name in [CURRENT, CLOCK] {
+            let (_, dir, _) = prepared(0);
+            dir.disk().create(&dir.root().join(name)).unwrap();
+            assert_refused(&dir, 3, &format!("/data/{name}, at byte 0"));
+        }
+    }
+
+    #[test]
+    fn only_a_directory_without_keys_changes_its_shard_count() {
+        let (_, dir, old) = prepared(0);
+        let new = prepare(&dir, 3).unwrap();
+        assert!(new.history != old.history && new.shards.len() == 3 && new.shards[0].sequence > 0);
+        publish(&dir, &[(2, CHECKPOINT)], 0).unwrap();
+        assert_refused(&dir, 1, "ruvio-ctl reshard --shards 1");
+    }
+
+    #[test]
+    fn a_publication_keeps_the_other_shards_and_never_sets_the_clock_back() {
+        let (_, dir, _) = prepared(0);
+        publish(&dir, &[(0, CHECKPOINT)], 900).unwrap();
+        publish(&dir, &[(1, CHECKPOINT)], 100).unwrap();
+        assert_eq!(dir.read_manifest().unwrap().unwrap().shards, [CHECKPOINT; 2]);
+        assert_eq!(dir.read_clock().unwrap(), 900);
+    }
+
+    #[test]
+    fn no_power_cut_leaves_a_checkpoint_published_ahead_of_the_clock() {
+        for seed in 0..320 {
+            let (disk, dir, old) = prepared(seed);
+            disk.cut_power_after(seed % 16);
+            let succeeded = publish(&dir, &[(1, CHECKPOINT)], 100).is_ok();
+            disk.reboot();
+            let found = prepare(&dir, 2).unwrap();
+            let is_published = found.shards[1] == CHECKPOINT && dir.read_clock().unwrap() == 500;
+            assert!(is_published || !succeeded && found == old, "seed {seed}");
+        }
+    }
+}
