@@ -1,3 +1,4 @@
 //! Keeps a shard's data on disk.
 
 mod background;
+mod checkpoint_file;
