@@ -2,3 +2,4 @@
 
 mod background;
 mod checkpoint_file;
+mod wal;
