@@ -17,6 +17,7 @@ mod keyspace;
 mod long_double;
 mod memory;
 mod net;
+pub mod offline;
 mod persistence;
 mod session;
 mod store;

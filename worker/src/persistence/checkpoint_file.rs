@@ -171,11 +171,6 @@ impl Reader {
         }
     }
 
-    /// How many bytes have been read.
-    pub(crate) fn position(&self) -> u64 {
-        self.position
-    }
-
     pub(crate) fn file_bytes(&self) -> u64 {
         self.file_bytes
     }

@@ -1,5 +1,6 @@
 //! Keeps a shard's data on disk.
 
-mod background;
-mod checkpoint_file;
-mod wal;
+pub(crate) mod background;
+pub(crate) mod checkpoint_file;
+pub(crate) mod recovery;
+pub(crate) mod wal;

@@ -1,0 +1,145 @@
+//! Writes a directory's keys out as the checkpoints of a new history, for any number of shards.
+//!
+//! Invariant: the old history is untouched until CURRENT names the new one, whose files are all
+//! durable by then. A crash leaves one of the two whole, and the other's files count for nothing.
+
+use std::io;
+
+use ruvio_shared::data_dir::{DataDir, Manifest, Published};
+use ruvio_shared::slot::{ShardId, hash_slot, owner};
+
+use super::{Contents, Error, Progress, Source, Transfer, markers};
+use crate::keyspace::{Entry, save_entry};
+use crate::persistence::checkpoint_file::{BLOCK_BYTES, Header, Writer};
+
+/// Spreads the keys of `dir` over `shards` shards, from 1 to `MAX_SHARDS`. If it has that many, only
+/// what an interrupted run left is removed. `random` names the new history.
+pub fn reshard(
+    dir: &DataDir,
+    shards: u16,
+    random: u64,
+    progress: Progress,
+) -> Result<Transfer, Error> {
+    let source = Source::open(dir)?;
+    if let Some(marker) = markers(dir)?.first() {
+        return Err(Error::CatchingUp(dir.root().join(marker)));
+    }
+    let plan = Plan::new(&source, shards, progress)?;
+    // A run that was killed may have replaced CURRENT without syncing it.
+    switch(dir, &source.manifest)?;
+    if shards == source.shard_count() {
+        return Ok(Transfer { source: plan.contents, shards, written_bytes: 0 });
+    }
+    let manifest = plan.write(dir, 0, random, progress)?;
+    switch(dir, &manifest)?;
+    Ok(plan.into_transfer(&manifest))
+}
+
+/// Makes `manifest`'s history the only one.
+pub(super) fn switch(dir: &DataDir, manifest: &Manifest) -> io::Result<()> {
+    dir.publish(manifest)?;
+    dir.remove_other_histories(manifest)
+}
+
+/// A source that has been read through once, so that nothing is written for one that is refused.
+pub(super) struct Plan<'a> {
+    source: &'a Source<'a>,
+    contents: Vec<Contents>,
+    /// For each new shard, how many keys each of its databases gets.
+    keys: Vec<Vec<u64>>,
+}
+
+impl<'a> Plan<'a> {
+    pub(super) fn new(
+        source: &'a Source<'a>,
+        shards: u16,
+        progress: Progress,
+    ) -> Result<Self, Error> {
+        let mut keys = vec![Vec::new(); shards.into()];
+        let mut contents = Vec::new();
+        for shard in 0..source.shard_count() {
+            contents.push(source.visit("checking", shard, progress, |database, key, _| {
+                if database > 0 && shards > 1 {
+                    return Err(Error::OtherDatabase(database));
+                }
+                let counts = &mut keys[new_shard(key, shards)];
+                counts.resize(counts.len().max(database + 1), 0);
+                counts[database] += 1;
+                Ok(())
+            })?);
+        }
+        Ok(Self { source, contents, keys })
+    }
+
+    /// Writes the checkpoints into `target`, at a sequence beyond the source's and beyond
+    /// `used_sequence`. Gives their manifest, which is not published yet.
+    pub(super) fn write(
+        &self,
+        target: &DataDir,
+        used_sequence: u64,
+        random: u64,
+        progress: Progress,
+    ) -> Result<Manifest, Error> {
+        let highest =
+            self.contents.iter().map(|shard| shard.sequence).fold(used_sequence, u64::max);
+        let mut manifest = Manifest::successor(self.keys.len() as u16, highest, random);
+        target.create()?;
+        let mut outputs = (manifest.entries())
+            .map(|(shard, empty)| self.begin(target, manifest.history, shard, empty.sequence))
+            .collect::<io::Result<Vec<_>>>()?;
+        for shard in 0..self.source.shard_count() {
+            self.source.visit("rewriting", shard, progress, |database, key, entry| {
+                let index = new_shard(key, outputs.len() as u16);
+                Ok::<_, Error>(outputs[index].add(database, entry)?)
+            })?;
+        }
+        manifest.shards = outputs.into_iter().map(Output::finish).collect::<io::Result<_>>()?;
+        Ok(manifest)
+    }
+
+    pub(super) fn into_transfer(self, written: &Manifest) -> Transfer {
+        let written_bytes = written.shards.iter().map(|shard| shard.bytes).sum();
+        Transfer { source: self.contents, shards: self.keys.len() as u16, written_bytes }
+    }
+
+    fn begin(
+        &self,
+        target: &DataDir,
+        history: u64,
+        shard: ShardId,
+        sequence: u64,
+    ) -> io::Result<Output> {
+        // No key may meet an earlier clock in its new shard than it did in its old one.
+        let created_at_ms = self.contents.iter().map(|shard| shard.now_ms).fold(0, u64::max);
+        let keys_by_database = self.keys[usize::from(shard)].clone();
+        let header = Header { sequence, created_at_ms, keys_by_database };
+        let writer = Writer::create(&target.shard_files(history, shard), header, u64::MAX)?;
+        Ok(Output { writer, block: Vec::new() })
+    }
+}
+
+fn new_shard(key: &[u8], shards: u16) -> usize {
+    owner(hash_slot(key), shards).into()
+}
+
+/// A new shard's checkpoint, with the block that is being filled.
+struct Output {
+    writer: Writer,
+    block: Vec<u8>,
+}
+
+impl Output {
+    fn add(&mut self, database: usize, entry: &Entry) -> io::Result<()> {
+        save_entry(database, entry, &mut self.block);
+        if self.block.len() >= BLOCK_BYTES {
+            // Taken rather than cleared, or every shard could end up holding room for a huge value.
+            self.writer.write_block(&std::mem::take(&mut self.block))?;
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> io::Result<Published> {
+        self.writer.write_block(&self.block)?;
+        self.writer.finish()
+    }
+}
