@@ -57,6 +57,11 @@ impl Buffer {
         }
     }
 
+    /// Removes and returns what follows the first `len` unread bytes.
+    pub(crate) fn split_off(&mut self, len: usize) -> Vec<u8> {
+        self.bytes.split_off(self.start + len)
+    }
+
     pub(crate) fn clear(&mut self) {
         let Self { mut bytes, .. } = std::mem::take(self);
         if (FRESH_BYTES..=MAX_POOLED_BYTES).contains(&bytes.capacity()) {

@@ -50,6 +50,9 @@ metrics! {
         NetInputBytes,
         NetOutputBytes,
         ExpiredKeys,
+        CheckpointsFailed,
+        /// Times that writers had to wait for a checkpoint's writer.
+        CheckpointOverloads,
         KeyspaceHits,
         KeyspaceMisses,
         /// Client ids handed out, so that a restarted worker repeats none.
@@ -65,6 +68,15 @@ metrics! {
         Clients,
         UsedMemory,
         OpsPerSecond,
+        /// Records since the published checkpoint.
+        UnsavedChanges,
+        CheckpointBytes,
+        WalBytes,
+        /// This and the next three are 0 or 1.
+        IsSaving,
+        SaveFailed,
+        WriteFailed,
+        SyncFailed,
         /// The most CPU time that one turn of the loop has taken.
         LongestTurnCpuMicros,
         /// The server's total of `ResetRequests` when the longest turn was last cleared.

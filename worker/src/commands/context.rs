@@ -1,11 +1,12 @@
 //! What commands can see of the server and of the client that sent them.
 
 use ruvio_shared::board::{Board, Counter, Gauge, Row};
-use ruvio_shared::control::Start;
+use ruvio_shared::control::{Start, ToSupervisor};
 use ruvio_shared::resp::Protocol;
 use ruvio_shared::settings::{PortMode, Settings};
 
 use crate::keyspace::{Keyspace, UnixMs};
+use crate::persistence::Storage;
 
 /// One shard, without its sockets.
 pub(crate) struct Shard {
@@ -13,8 +14,14 @@ pub(crate) struct Shard {
     /// What the supervisor said at the start: the settings, and who we are.
     pub(crate) start: Start,
     pub(crate) board: Board,
-    /// Set by SHUTDOWN, for the event loop to pass on.
-    pub(crate) shutdown_requested: bool,
+    /// `None` under the `memory` profile.
+    pub(crate) storage: Option<Storage>,
+    /// For the event loop to send to the supervisor.
+    pub(crate) messages: Vec<ToSupervisor>,
+    /// How many saves that were asked for here have no answer yet.
+    pub(crate) saves_pending: usize,
+    /// Whether a write waits for a checkpoint's writer to catch up.
+    pub(crate) has_waiting_writers: bool,
 }
 
 impl Shard {
@@ -23,7 +30,7 @@ impl Shard {
         let databases = if start.settings.shards == 1 { protocol.databases } else { 1 };
         let mut keyspace = Keyspace::new(databases, start.hash_seed ^ u64::from(start.shard), now);
         keyspace.max_string_bytes = protocol.max_value_bytes;
-        Self { keyspace, start, board, shutdown_requested: false }
+        Self { keyspace, start, board, storage: None, messages: Vec::new(), saves_pending: 0, has_waiting_writers: false }
     }
 
     #[inline]
@@ -51,6 +58,7 @@ impl Shard {
     pub(crate) fn publish(&self) {
         self.board.follow_resets(self.start.shard);
         self.row().set(Gauge::UsedMemory, crate::memory::used_bytes() as u64);
+        self.publish_storage();
         self.publish_keyspace();
     }
 
@@ -81,6 +89,8 @@ pub(crate) struct Client {
     pub(crate) library_version: Box<str>,
     /// The connection closes once its replies are sent.
     pub(crate) closing: bool,
+    /// Its last command has no reply yet, and holds back those after it.
+    pub(crate) is_parked: bool,
     pub(crate) connected_at: UnixMs,
     /// The client's address and ours. A client of another shard has none here.
     pub(crate) addresses: Option<(std::net::SocketAddr, std::net::SocketAddr)>,

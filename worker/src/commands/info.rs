@@ -5,7 +5,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use ruvio_shared::board::{Counter, Database, Gauge, Row, ShardState};
+use ruvio_shared::board::{Counter, Database, Gauge, Row};
 use ruvio_shared::sys::{self, Usage};
 
 use super::Shard;
@@ -18,7 +18,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Server", server),
     ("Clients", clients),
     ("Memory", memory),
-    ("Persistence", persistence),
+    ("Persistence", super::persistence::info),
     ("Stats", stats),
     ("Replication", replication),
     ("CPU", cpu),
@@ -96,13 +96,6 @@ fn memory(shard: &Shard, report: &mut Report) {
     }
     let ratio = resident as f64 / used.max(1) as f64;
     report.field("mem_fragmentation_ratio", format_args!("{ratio:.2}"));
-}
-
-fn persistence(shard: &Shard, report: &mut Report) {
-    // The supervisor may not have heard yet that this shard is ready, but it is answering.
-    let mut others = (0..).zip(shard.board.rows()).filter(|(id, _)| *id != shard.start.shard);
-    let loading = others.any(|(_, row): (u16, _)| row.state() == ShardState::Starting);
-    report.field("loading", u8::from(loading));
 }
 
 fn stats(shard: &Shard, report: &mut Report) {

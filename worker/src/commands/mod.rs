@@ -1,5 +1,6 @@
 //! The commands: a module a family, each with its rows and their handlers.
 
+mod admission;
 mod args;
 mod client;
 mod cluster;
@@ -15,6 +16,7 @@ mod introspection;
 mod key_spec;
 mod keys;
 mod lifetime;
+mod persistence;
 mod refused;
 mod row;
 mod scan;
@@ -42,7 +44,7 @@ static FAMILIES: &[&Family] = &[
     &databases::FAMILY,
     &connection::FAMILY,
     &client::FAMILY,
-    &server::FAMILY,
+    &server::FAMILY, &persistence::FAMILY,
     &introspection::FAMILY,
     &cluster::FAMILY,
     &refused::FAMILY,

@@ -1,6 +1,6 @@
 //! Commands on the server as a whole: its settings, its clock and its end.
 
-use ruvio_shared::settings::Profile;
+use ruvio_shared::control::ToSupervisor;
 
 use super::Flag;
 use super::info::info;
@@ -57,12 +57,12 @@ fn shutdown(Context { shard, client }: &mut Context, mut args: Args, _: &mut Rep
         return Err(CommandError::new("ERR No shutdown in progress."));
     }
     // As in Redis, a save that cannot be made keeps the server up unless it is forced down.
-    if save && !force && shard.settings().persistence.profile == Profile::Memory {
+    if save && !force && shard.storage.is_none() {
         return Err(CommandError::new(
             "ERR the memory durability profile cannot save; SHUTDOWN NOSAVE stops without saving",
         ));
     }
-    shard.shutdown_requested = true;
+    shard.messages.push(ToSupervisor::Shutdown { save: !no_save });
     client.closing = true;
     Ok(())
 }

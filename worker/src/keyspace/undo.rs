@@ -32,6 +32,11 @@ impl Keyspace {
         self.undo = Some(Vec::new());
     }
 
+    #[inline]
+ pub(crate) fn is_undo_armed(&self) -> bool {
+ self.undo.is_some()
+ }
+
     /// Ends the group and keeps its edits.
     #[inline]
     pub(crate) fn commit(&mut self) {

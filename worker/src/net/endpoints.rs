@@ -8,11 +8,13 @@ use ruvio_shared::slot::ShardId;
 use slab::Slab;
 
 use super::connection::Connection;
+use super::promises::Debt;
 use crate::session::Session;
 
 pub(super) struct Endpoint {
     pub(super) session: Session,
     pub(super) transport: Transport,
+    pub(super) debt: Debt,
     queued: bool,
 }
 
@@ -57,7 +59,7 @@ impl Endpoints {
     pub(super) fn insert(&mut self, session: Session, transport: Transport) -> usize {
         self.connections += usize::from(matches!(transport, Transport::Socket(_)));
         self.by_client.insert(session.client.id, self.next_key());
-        self.all.insert(Endpoint { session, transport, queued: false })
+        self.all.insert(Endpoint { session, transport, debt: Debt::default(), queued: false })
     }
 
     /// Removes an endpoint, unless it has been woken again and must have that turn first.
@@ -106,11 +108,16 @@ impl Endpoints {
         !self.queue.is_empty()
     }
 
-    /// Swaps the queue for `spare`, an empty one. Each key is then passed to [`Self::begin_turn`].
-    pub(super) fn take_queue(&mut self, spare: Vec<usize>) -> Vec<usize> {
-        std::mem::replace(&mut self.queue, spare)
+    /// Empties the queue into `keys`, but for endpoints whose replies are being held.
+    pub(super) fn take_queue(&mut self, keys: &mut Vec<usize>) {
+        keys.extend(self.queue.drain(..).filter(|&key| {
+            let endpoint = &mut self.all[key];
+            endpoint.queued = endpoint.debt.held_since.is_none();
+            endpoint.queued
+        }));
     }
 
+    /// Must be called for each key taken from the queue.
     #[inline]
     pub(super) fn begin_turn(&mut self, key: usize) -> &mut Endpoint {
         let endpoint = &mut self.all[key];

@@ -1,12 +1,14 @@
 //! The event loop: one thread that owns the shard and all its sockets.
 //!
 //! A turn notes which sockets are ready, reads the links, serves the sessions that have work,
-//! sends the links' frames, and does a slice of upkeep.
+//! syncs the log, sends the links' frames, and does a slice of upkeep.
 
 mod connection;
+mod control;
 mod endpoints;
 mod links;
 mod listener;
+mod promises;
 mod serve;
 mod socket;
 mod upkeep;
@@ -16,24 +18,22 @@ use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use bumpalo::Bump;
+use control::Stopping;
 use endpoints::{Endpoint, Endpoints, Transport};
 use links::Link;
 use listener::Listener;
 use mio::event::Event;
-use mio::{Events, Interest, Poll, Token};
+use mio::{Events, Interest, Poll, Token, Waker};
 use ruvio_shared::board::Counter;
-use ruvio_shared::control::{ToSupervisor, ToWorker, WorkerChannel};
-use ruvio_shared::link::{Header, Kind};
+use ruvio_shared::control::{ToSupervisor, WorkerChannel};
 use ruvio_shared::slot::ShardId;
 use serve::Cork;
 use upkeep::Upkeep;
 
 use crate::commands::Shard;
-use crate::session::Outbox;
+use crate::session::{Outbox, Pause};
 
 const MAX_EVENTS: usize = 256;
-/// At shutdown, clients get this long at most to take their last replies.
-const MAX_DRAIN: Duration = Duration::from_secs(2);
 
 pub(crate) struct Worker {
     shard: Shard,
@@ -47,6 +47,10 @@ pub(crate) struct Worker {
     /// When this turn began.
     now: Instant,
     cork: Cork,
+    /// The sessions whose replies wait for the log.
+    held: Vec<usize>,
+    /// How many sessions are served at a time.
+    group_len: usize,
     upkeep: Upkeep,
     stopping: Option<Stopping>,
     /// Holds a batch of parsed requests.
@@ -54,27 +58,25 @@ pub(crate) struct Worker {
     spare_queue: Vec<usize>,
 }
 
-struct Stopping {
-    deadline: Instant,
-    said_farewell: bool,
-}
-
 /// What an event is about.
 enum Source {
     Control,
     Listener,
+    /// A helper thread has finished a job.
+    Helper,
     Link(ShardId),
     Endpoint(usize),
 }
 
 impl Source {
-    const FIRST_ENDPOINT: usize = 2 + (1 << ShardId::BITS);
+    const FIRST_ENDPOINT: usize = 3 + (1 << ShardId::BITS);
 
     fn token(self) -> Token {
         Token(match self {
             Self::Control => 0,
             Self::Listener => 1,
-            Self::Link(peer) => 2 + usize::from(peer),
+            Self::Helper => 2,
+ Self::Link(peer) => 3 + usize::from(peer),
             Self::Endpoint(key) => Self::FIRST_ENDPOINT + key,
         })
     }
@@ -83,19 +85,24 @@ impl Source {
         match token {
             0 => Self::Control,
             1 => Self::Listener,
+ 2 => Self::Helper,
             Self::FIRST_ENDPOINT.. => Self::Endpoint(token - Self::FIRST_ENDPOINT),
-            _ => Self::Link((token - 2) as ShardId),
+            _ => Self::Link((token - 3) as ShardId),
         }
     }
 }
 
+/// What a helper thread calls to have the loop that waits on `poll` take a turn.
+pub(crate) fn waker(poll: &Poll) -> io::Result<impl Fn() + Send + Sync + use<>> {
+    let waker = Waker::new(poll.registry(), Source::Helper.token())?;
+    Ok(move || waker.wake().expect("the event loop outlives its helpers"))
+}
+
 impl Worker {
-    pub(crate) fn new(
-        shard: Shard,
-        mut control: WorkerChannel,
+    pub(crate) fn new(shard: Shard, poll: Poll, mut control: WorkerChannel,
         listener: OwnedFd,
     ) -> io::Result<Self> {
-        let (poll, now, shards) = (Poll::new()?, Instant::now(), shard.settings().shards);
+        let (now, shards) = (Instant::now(), shard.settings().shards);
         let mut listener = Listener::new(listener, shards)?;
         poll.registry().register(
             &mut listener.socket,
@@ -117,7 +124,7 @@ impl Worker {
             links: (0..shards).map(|_| None).collect(),
             outboxes: (0..shards).map(|_| Outbox::default()).collect(),
             now,
-            cork: Cork::default(),
+            cork: Cork::default(), held: Vec::new(), group_len: 1,
             stopping: None,
             arena: Bump::new(),
             spare_queue: Vec::new(),
@@ -126,7 +133,8 @@ impl Worker {
 
     /// Serves until the supervisor says to stop, or dies.
     pub(crate) fn serve(&mut self) -> io::Result<()> {
-        self.tell_supervisor(&ToSupervisor::Ready);
+        self.shard.publish();
+ self.shard.messages.push(ToSupervisor::Ready);
         let (mut events, mut timeout) = (Events::with_capacity(MAX_EVENTS), Duration::ZERO);
         loop {
             match self.poll.poll(&mut events, Some(timeout)) {
@@ -136,27 +144,37 @@ impl Worker {
             }
             self.now = Instant::now();
             events.iter().try_for_each(|event| self.note(event))?;
-            self.accept_clients();
-            self.read_links();
-            self.serve_sessions();
-            if std::mem::take(&mut self.shard.shutdown_requested) {
-                self.tell_supervisor(&ToSupervisor::Shutdown { save: true });
+            if !self.has_stopped_serving() {
+                self.accept_clients();
+                self.read_links();
+                self.serve_sessions();
             }
-            let is_done = self.is_done();
+            let is_done = self.wind_down()?;
+            let storage_due = self.tend_storage();
             let links_have_work = self.flush_links()?;
+            self.tell_supervisor();
             if is_done {
                 return Ok(());
             }
 
-            let timers = [self.cork.until, self.listener.due].into_iter().flatten();
+            let timers = [self.cork.until, self.listener.due, storage_due].into_iter().flatten();
             let (wake_at, now) = (timers.fold(self.keep_up(), Instant::min), Instant::now());
             self.time_turn(now);
-            timeout = if links_have_work || self.endpoints.has_work() {
-                Duration::ZERO
-            } else {
-                wake_at - now
-            };
+            let has_work = (links_have_work || self.endpoints.has_work()) && !self.has_stopped_serving();
+            timeout = if has_work { Duration::ZERO } else { wake_at - now };
         }
+    }
+
+    /// Syncs, releases the replies that waited for it, and moves a checkpoint on.
+    fn tend_storage(&mut self) -> Option<Instant> {
+        let shard = &mut self.shard;
+        let due = shard.storage.as_mut()?.end_turn(&mut shard.keyspace, self.now, &mut shard.messages);
+        if shard.has_waiting_writers && !shard.keyspace.snapshot.is_full() {
+            shard.has_waiting_writers = false;
+            self.endpoints.wake_where(|session, _| session.pause == Pause::Waiting);
+        }
+        self.release_held();
+        due
     }
 
     #[inline]
@@ -171,65 +189,9 @@ impl Worker {
             }
             Source::Link(peer) => self.note_link_event(peer, event),
             Source::Listener => self.listener.note_arrival(self.now),
-            Source::Control => self.hear_supervisor()?,
+            Source::Helper => {}
+ Source::Control => self.hear_supervisor()?,
         }
         Ok(())
-    }
-
-    fn hear_supervisor(&mut self) -> io::Result<()> {
-        let mut flushed = self.control.flush();
-        loop {
-            match std::mem::replace(&mut flushed, Ok(())).and_then(|()| self.control.receive()) {
-                Ok(None) => return Ok(()),
-                Ok(Some((ToWorker::Link { peer }, Some(socket)))) => {
-                    self.open_link(peer, socket)?
-                }
-                Ok(Some((ToWorker::Shutdown { .. }, _))) => self.begin_shutdown(),
-                Ok(Some(_)) => {
-                    return Err(io::Error::other(
-                        "a control message came out of turn or without its socket",
-                    ));
-                }
-                Err(error) => {
-                    log::warn!("stopping, because the supervisor is gone: {error}");
-                    self.shard.board.unlink();
-                    self.begin_shutdown();
-                    return self.poll.registry().deregister(&mut self.control);
-                }
-            }
-        }
-    }
-
-    fn tell_supervisor(&mut self, message: &ToSupervisor) {
-        if let Err(error) = self.control.send(message, None) {
-            // Its death is handled when the socket reports the close.
-            log::debug!("cannot reach the supervisor: {error}");
-        }
-    }
-
-    fn begin_shutdown(&mut self) {
-        let drain =
-            MAX_DRAIN.min(Duration::from_millis(self.shard.settings().shutdown_grace_ms) / 4);
-        self.stopping.get_or_insert(Stopping { deadline: self.now + drain, said_farewell: false });
-        self.endpoints.wake_where(|_, transport| {
-            if let Transport::Socket(connection) = transport {
-                connection.finish();
-            }
-            true
-        });
-    }
-
-    /// Whether a shutdown has run its course: no client, here or elsewhere, needs this shard.
-    fn is_done(&mut self) -> bool {
-        let Some(stopping) = &mut self.stopping else { return false };
-        if self.endpoints.connections() == 0
-            && !std::mem::replace(&mut stopping.said_farewell, true)
-        {
-            self.outboxes
-                .iter_mut()
-                .for_each(|outbox| outbox.push(Header::new(Kind::Farewell, 0), &[]));
-        }
-        let peers_are_done = self.links.iter().flatten().all(|link| link.said_farewell);
-        stopping.said_farewell && peers_are_done || self.now >= stopping.deadline
     }
 }

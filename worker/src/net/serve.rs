@@ -7,12 +7,15 @@ use ruvio_shared::link::{Header, Kind};
 
 use super::Worker;
 use super::endpoints::{Endpoint, Next, StandIn, Transport};
+use super::promises::Debt;
 use crate::buffer::Buffer;
 use crate::clock;
 use crate::session::{Batch, Outbox, Pause, Session, Turn};
 
 /// Enough sessions to overlap their waits for memory, and few enough to stay in the cache.
 const GROUP_SESSIONS: usize = 16;
+/// Groups are made smaller when their requests and replies come to more than this.
+const GROUP_BYTES: usize = 192 << 10;
 /// How long finished replies wait for the forwarded ones behind them, so as to share one send.
 const CORK: Duration = Duration::from_millis(2);
 const MAX_CORKED_BYTES: usize = 64 << 10;
@@ -36,16 +39,23 @@ impl Worker {
                 self.endpoints.wake(key);
             }
         }
-        let mut keys = self.endpoints.take_queue(std::mem::take(&mut self.spare_queue));
-        for group in keys.chunks(GROUP_SESSIONS) {
-            self.run(group);
-            group.iter().for_each(|&key| self.deliver(key, !is_uncorked));
+        let mut keys = std::mem::take(&mut self.spare_queue);
+        self.endpoints.take_queue(&mut keys);
+        let mut waiting = &keys[..];
+        while let Some(group @ [_, ..]) = waiting.split_off(..self.group_len.min(waiting.len())) {
+            let bytes_each = self.run(group) / group.len();
+            self.group_len = (GROUP_BYTES / (bytes_each + 1)).clamp(1, GROUP_SESSIONS);
+            if let Some(storage) = &mut self.shard.storage {
+                storage.write(&mut self.shard.keyspace);
+            }
+            group.iter().for_each(|&key| self.deliver_when_promised(key, !is_uncorked));
         }
         keys.clear();
         self.spare_queue = keys;
     }
 
-    fn run(&mut self, group: &[usize]) {
+    /// Gives the bytes of requests that it took and of replies that now wait.
+    fn run(&mut self, group: &[usize]) -> usize {
         // The batch borrows the inputs while the sessions change, so they are lent out.
         let mut inputs: [Buffer; GROUP_SESSIONS] = Default::default();
         for (&key, input) in group.iter().zip(&mut inputs) {
@@ -70,15 +80,21 @@ impl Worker {
             started: self.now,
             clock: clock::now,
         };
-        let mut used = [0; GROUP_SESSIONS];
+        let (mut used, mut bytes) = ([0; GROUP_SESSIONS], 0);
         for ((&key, share), used) in group.iter().zip(shares).zip(&mut used) {
-            let Endpoint { session, transport, .. } = self.endpoints.get(key);
+            let Endpoint { session, transport, debt, .. } = self.endpoints.get(key);
             let room = match transport {
                 Transport::Socket(_) => max_output_bytes,
                 Transport::Link(StandIn { is_orphan: true, .. }) => 0,
                 Transport::Link(stand_in) => stand_in.credit.try_into().unwrap_or(0),
             };
+            let (settled_bytes, before) = (session.output.len(), turn.shard.keyspace.journal.sequence());
             *used = session.run(&batch, share, room, &mut turn);
+            if *used > 0 {
+                let seen = turn.shard.keyspace.journal.sequence();
+                *debt = Debt { seen, written: if seen > before { seen } else { 0 }, settled_bytes, held_since: None };
+            }
+            bytes += *used + session.output.len() - settled_bytes;
         }
         drop(batch);
         self.arena.reset();
@@ -88,9 +104,10 @@ impl Worker {
             self.endpoints.get(key).session.input = input;
         }
         self.shard.publish_keyspace();
+ bytes
     }
 
-    fn deliver(&mut self, key: usize, may_cork: bool) {
+    pub(super) fn deliver(&mut self, key: usize, may_cork: bool) {
         let Endpoint { session, transport, .. } = self.endpoints.get(key);
         let next = match transport {
             Transport::Socket(connection) => {

@@ -125,6 +125,9 @@ impl Worker {
         self.shard.publish();
         self.upkeep.idle_ticks =
             if commands == 0 { self.upkeep.idle_ticks.saturating_add(1) } else { 0 };
+        if let Some(storage) = &mut self.shard.storage {
+            storage.tick(&mut self.shard.keyspace);
+        }
         self.return_memory();
     }
 

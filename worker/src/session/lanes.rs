@@ -52,6 +52,10 @@ fn split_framed(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     Some(rest.split_at(usize::from_ne_bytes(*len)))
 }
 
+pub(super) fn count_framed(bytes: &[u8]) -> usize {
+ std::iter::successors(split_framed(bytes), |(_, rest)| split_framed(rest)).count()
+}
+
 impl Lane {
     #[inline]
     fn first(&self) -> Option<&[u8]> {
@@ -147,6 +151,11 @@ impl Lanes {
             self.request_bytes -= request_bytes as usize;
         }
     }
+
+    /// Stops awaiting any reply, for a session that is ending.
+ pub(super) fn abandon(&mut self) {
+ self.queue.clear();
+ }
 
     /// Frees what a long pipeline left behind.
     pub(super) fn trim(&mut self) {

@@ -15,7 +15,7 @@ use std::time::Instant;
 pub(crate) use batch::{Batch, Share};
 use batch::{End, Request};
 pub(crate) use forward::REPLY_WINDOW_BYTES;
-use lanes::{Lanes, Source, write_framed};
+use lanes::{Lanes, Source, count_framed, write_framed};
 pub(crate) use outbox::Outbox;
 use route::Route;
 use ruvio_shared::board::Counter;
@@ -31,6 +31,7 @@ const TURN_OUTPUT_BYTES: usize = 256 << 10;
 
 const CROSS_SLOT: CommandError =
     CommandError::new("CROSSSLOT Keys in request don't hash to the same slot");
+const NOT_DURABLE: CommandError = CommandError::new("MISCONF persistence error: the log could not be stored; the outcome of the command is unknown");
 const KEY_TOO_LONG: CommandError = CommandError::new("ERR key is longer than max_key_bytes");
 
 #[derive(Default)]
@@ -100,7 +101,7 @@ impl Session {
                 return used;
             }
             batch.prefetch(request, &turn.shard.keyspace);
-            if self.client.closing || !self.serve(request, batch.arguments(request), turn) {
+            if self.client.closing || self.client.is_parked || !self.serve(request, batch.arguments(request), turn) {
                 self.pause = Pause::Waiting;
                 return used;
             }
@@ -115,6 +116,7 @@ impl Session {
                 self.progress = progress;
                 Pause::NeedsInput
             }
+            End::Malformed(_) if self.client.is_parked => Pause::Waiting,
             End::Malformed(error) => {
                 self.dismiss(&format!("ERR Protocol error: {error}").into(), turn.shard);
                 Pause::Waiting
@@ -127,6 +129,19 @@ impl Session {
     pub(crate) fn dismiss(&mut self, error: &CommandError, shard: &mut Shard) {
         if !std::mem::replace(&mut self.client.closing, true) {
             self.refuse(error, shard);
+        }
+    }
+
+    /// Replaces the replies beyond `settled_bytes` of output, whose writes cannot be made durable.
+    /// A client's own session cannot tell those replies apart, so it ends after the first error.
+    pub(crate) fn retract(&mut self, settled_bytes: usize, shard: &mut Shard) {
+        let retracted = self.output.split_off(settled_bytes);
+        if self.is_stand_in {
+            (0..count_framed(&retracted)).for_each(|_| self.refuse(&NOT_DURABLE, shard));
+        } else {
+            self.lanes.abandon();
+            self.client.closing = false;
+            self.dismiss(&NOT_DURABLE, shard);
         }
     }
 
@@ -153,6 +168,7 @@ impl Session {
             return true;
         };
         match request.route {
+ Route::Here | Route::HereInTurn | Route::Everywhere(_) if turn.shard.holds_back(command) => return false,
             Route::Here | Route::HereInTurn => self.execute(command, arguments, turn),
             Route::There(owner) => return self.forward(request.encoded, owner, turn),
             Route::Everywhere(merge) => {

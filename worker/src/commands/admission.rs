@@ -1,0 +1,63 @@
+//! Lets a write run only if the log can take it, and ends its record afterwards.
+//!
+//! Invariant: a write that is refused leaves nothing behind, in memory or in the log. Most writes
+//! log little more than their arguments, so room is found beforehand. The others run with undo
+//! armed and are judged by the record they made.
+
+use ruvio_shared::board::Counter;
+
+use super::{Command, CommandError, Flag, Outcome, Shard};
+use crate::persistence::Refusal;
+
+/// What a record may need for each argument besides its bytes, and once for a computed value.
+const BYTES_PER_ARGUMENT: usize = 32;
+const COMPUTED_BYTES: usize = 8 << 10;
+
+impl Shard {
+    /// Whether `command` must wait, because a checkpoint's writer has fallen behind.
+    #[inline]
+    pub(crate) fn holds_back(&mut self, command: &Command) -> bool {
+        let must_wait = self.keyspace.snapshot.is_full() && command.flags.contains(Flag::WRITE);
+        if must_wait && !std::mem::replace(&mut self.has_waiting_writers, true) {
+            self.row().add(Counter::CheckpointOverloads, 1);
+        }
+        must_wait
+    }
+
+    #[inline]
+    pub(super) fn admit(&mut self, arguments: &[&[u8]]) -> Outcome {
+        let Some(log) = self.storage.as_mut().and_then(|storage| storage.log.as_mut()) else { return Ok(()) };
+        // A key is repeated when a command makes two edits to it.
+        let most_bytes = arguments.iter().fold(COMPUTED_BYTES, |sum, argument| sum + 2 * argument.len() + BYTES_PER_ARGUMENT);
+        let is_bounded = most_bytes <= log.wal.max_record_bytes();
+        log.make_room(&self.keyspace, if is_bounded { most_bytes } else { 0 })?;
+        if !is_bounded {
+            self.keyspace.arm_undo();
+        }
+        Ok(())
+    }
+
+    /// Ends the record of the command that has just run, or takes the command back.
+    #[inline]
+    pub(super) fn settle(&mut self) -> Outcome {
+        if self.keyspace.is_undo_armed()
+            && let Some(log) = self.storage.as_mut().and_then(|storage| storage.log.as_mut())
+            && let Err(refusal) = log.check_open_record(&self.keyspace)
+        {
+            self.keyspace.roll_back();
+            return Err(refusal.into());
+        }
+        self.keyspace.commit();
+        Ok(())
+    }
+}
+
+impl From<Refusal> for CommandError {
+    #[cold]
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::TooLarge => Self::new("ERR write batch exceeds wal_segment_bytes"),
+            Refusal::Fault => Self::new("MISCONF persistence error: the log cannot be stored, so writes are refused; the server's log says why"),
+        }
+    }
+}
