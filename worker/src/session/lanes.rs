@@ -122,10 +122,7 @@ impl Lanes {
             .queue
             .iter()
             .filter(|(source, _)| !matches!(source, Source::Shard(other) if *other != shard));
-        let answered = std::iter::successors(split_framed(lane.replies.unread()), |(_, rest)| {
-            split_framed(rest)
-        });
-        asked.count() - answered.count()
+        asked.count().saturating_sub(count_framed(lane.replies.unread()))
     }
 
     /// Moves every reply whose turn has come to `output`.
