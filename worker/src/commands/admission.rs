@@ -26,9 +26,13 @@ impl Shard {
 
     #[inline]
     pub(super) fn admit(&mut self, arguments: &[&[u8]]) -> Outcome {
-        let Some(log) = self.storage.as_mut().and_then(|storage| storage.log.as_mut()) else { return Ok(()) };
+        let Some(log) = self.storage.as_mut().and_then(|storage| storage.log.as_mut()) else {
+            return Ok(());
+        };
         // A key is repeated when a command makes two edits to it.
-        let most_bytes = arguments.iter().fold(COMPUTED_BYTES, |sum, argument| sum + 2 * argument.len() + BYTES_PER_ARGUMENT);
+        let most_bytes = arguments
+            .iter()
+            .fold(COMPUTED_BYTES, |sum, argument| sum + 2 * argument.len() + BYTES_PER_ARGUMENT);
         let is_bounded = most_bytes <= log.wal.max_record_bytes();
         log.make_room(&self.keyspace, if is_bounded { most_bytes } else { 0 })?;
         if !is_bounded {
@@ -57,7 +61,9 @@ impl From<Refusal> for CommandError {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::TooLarge => Self::new("ERR write batch exceeds wal_segment_bytes"),
-            Refusal::Fault => Self::new("MISCONF persistence error: the log cannot be stored, so writes are refused; the server's log says why"),
+            Refusal::Fault => Self::new(
+                "MISCONF persistence error: the log cannot be stored, so writes are refused; the server's log says why",
+            ),
         }
     }
 }

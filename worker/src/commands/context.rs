@@ -30,7 +30,15 @@ impl Shard {
         let databases = if start.settings.shards == 1 { protocol.databases } else { 1 };
         let mut keyspace = Keyspace::new(databases, start.hash_seed ^ u64::from(start.shard), now);
         keyspace.max_string_bytes = protocol.max_value_bytes;
-        Self { keyspace, start, board, storage: None, messages: Vec::new(), saves_pending: 0, has_waiting_writers: false }
+        Self {
+            keyspace,
+            start,
+            board,
+            storage: None,
+            messages: Vec::new(),
+            saves_pending: 0,
+            has_waiting_writers: false,
+        }
     }
 
     #[inline]

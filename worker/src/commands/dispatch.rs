@@ -26,7 +26,8 @@ impl Shard {
         let start = out.len();
         // A write's reply may be the only copy of what it removed, so it is never cut.
         let is_write = command.flags.contains(Flag::WRITE);
-        let max_bytes = if is_write { usize::MAX } else { settings.requests.max_output_buffer_bytes };
+        let max_bytes =
+            if is_write { usize::MAX } else { settings.requests.max_output_buffer_bytes };
         let mut reply = Reply::bounded(out, client.protocol, max_bytes);
         let admitted = if is_write { self.admit(arguments) } else { Ok(()) };
         let outcome = admitted.and_then(|()| self.call(client, command, arguments, &mut reply));

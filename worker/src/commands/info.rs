@@ -184,7 +184,7 @@ fn human_size(bytes: u64) -> String {
 
 #[cfg(test)]
 mod tests {
-    use ruvio_shared::board::Exit;
+    use ruvio_shared::board::{Exit, ShardState};
     use ruvio_shared::settings::Settings;
 
     use super::*;

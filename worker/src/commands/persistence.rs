@@ -36,7 +36,11 @@ fn bgsave(Context { shard, .. }: &mut Context, mut args: Args, reply: &mut Reply
         return Err(CommandError::new("ERR Background save already in progress"));
     }
     shard.start_save(NOBODY)?;
-    reply.status(if is_saving { "Background saving scheduled" } else { "Background saving started" });
+    reply.status(if is_saving {
+        "Background saving scheduled"
+    } else {
+        "Background saving started"
+    });
     Ok(())
 }
 
@@ -54,7 +58,9 @@ fn lastsave(Context { shard, .. }: &mut Context, _: Args, reply: &mut Reply) -> 
 impl Shard {
     fn start_save(&mut self, ticket: u64) -> Outcome {
         if self.storage.is_none() {
-            return Err(CommandError::new("ERR the memory durability profile saves nothing; choose another persistence.profile"));
+            return Err(CommandError::new(
+                "ERR the memory durability profile saves nothing; choose another persistence.profile",
+            ));
         }
         self.saves_pending += 1;
         self.messages.push(ToSupervisor::Save { ticket: Some(ticket) });
@@ -68,7 +74,13 @@ impl Shard {
         if succeeded {
             Reply::new(out, client.protocol).ok();
         } else {
-            self.refuse(client, &CommandError::new("MISCONF persistence error: the checkpoint failed; the server's log says why"), out);
+            self.refuse(
+                client,
+                &CommandError::new(
+                    "MISCONF persistence error: the checkpoint failed; the server's log says why",
+                ),
+                out,
+            );
         }
     }
 
@@ -82,7 +94,10 @@ impl Shard {
     pub(super) fn publish_storage(&self) {
         let (Some(storage), row) = (&self.storage, self.row()) else { return };
         let (checkpoints, fault) = (&storage.checkpoints, storage.fault());
-        row.set(Gauge::UnsavedChanges, self.keyspace.journal.sequence() - checkpoints.published.sequence);
+        row.set(
+            Gauge::UnsavedChanges,
+            self.keyspace.journal.sequence() - checkpoints.published.sequence,
+        );
         row.set(Gauge::IsSaving, (self.saves_pending > 0 || checkpoints.is_busy()).into());
         row.set(Gauge::SaveFailed, checkpoints.has_failed.into());
         row.set(Gauge::WriteFailed, matches!(fault, Some(Fault::Write(_))).into());
@@ -98,7 +113,10 @@ pub(super) fn info(shard: &Shard, report: &mut Report) {
     let verdict = |has_failed| if has_failed { "err" } else { "ok" };
     // The supervisor may not have heard yet that this shard is ready, but it is answering.
     let mut others = (0..).zip(board.rows()).filter(|(id, _)| *id != shard.start.shard);
-    report.field("loading", u8::from(others.any(|(_, row): (u16, _)| row.state() == ShardState::Starting)));
+    report.field(
+        "loading",
+        u8::from(others.any(|(_, row): (u16, _)| row.state() == ShardState::Starting)),
+    );
     report.field("durability", profile);
     let faults = [(Gauge::SyncFailed, "sync-failed"), (Gauge::WriteFailed, "write-failed")];
     let fault = faults.into_iter().find(|&(gauge, _)| any(gauge));
@@ -117,4 +135,12 @@ pub(super) fn info(shard: &Shard, report: &mut Report) {
     let wal = shard.storage.as_ref().and_then(|storage| Some(&storage.log.as_ref()?.wal));
     report.field("wal_last_sequence", wal.map_or(0, |wal| wal.written()));
     report.field("wal_durable_sequence", wal.map_or(0, |wal| wal.durable()));
+    if let Some(wal) = wal {
+        for (name, syncs) in
+            [("wal_inline", wal.inline_syncs()), ("wal_worker", wal.helper_syncs())]
+        {
+            report.field(format_args!("{name}_syncs"), syncs.count);
+            report.field(format_args!("{name}_sync_usec"), syncs.time.as_micros());
+        }
+    }
 }

@@ -125,9 +125,7 @@ mod tests {
 
     #[test]
     fn only_a_valid_shutdown_stops_the_server() {
-        let mut settings = Settings::default();
-        settings.persistence.profile = super::Profile::Memory;
-        let mut player = Player::new(settings);
+        let mut player = Player::new(Settings::default());
         player.play(
             "
             > SHUTDOWN SAVE NOSAVE
@@ -140,8 +138,8 @@ mod tests {
             (error) ERR the memory durability profile cannot save; SHUTDOWN NOSAVE stops without saving
         ",
         );
-        assert!(!player.shard.shutdown_requested && !player.client.closing);
+        assert!(player.shard.messages.is_empty() && !player.client.closing);
         assert_eq!(player.call("SHUTDOWN nosave now"), "(no reply)");
-        assert!(player.shard.shutdown_requested && player.client.closing);
+        assert!(player.shard.messages.len() == 1 && player.client.closing);
     }
 }

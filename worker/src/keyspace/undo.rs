@@ -33,9 +33,9 @@ impl Keyspace {
     }
 
     #[inline]
- pub(crate) fn is_undo_armed(&self) -> bool {
- self.undo.is_some()
- }
+    pub(crate) fn is_undo_armed(&self) -> bool {
+        self.undo.is_some()
+    }
 
     /// Ends the group and keeps its edits.
     #[inline]

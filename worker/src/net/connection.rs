@@ -121,7 +121,10 @@ impl Connection {
     #[inline]
     fn is_answered(&self, session: &Session) -> bool {
         let has_requests = session.pause != Pause::NeedsInput && !session.client.closing;
-        session.output.is_empty() && !session.awaits_replies() && !session.client.is_parked && !has_requests
+        session.output.is_empty()
+            && !session.awaits_replies()
+            && !session.client.is_parked
+            && !has_requests
     }
 
     /// Moves on once every request has been answered. True if the socket can be closed.

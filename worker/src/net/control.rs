@@ -37,11 +37,23 @@ impl Worker {
             match (message, descriptor, &mut self.shard.storage) {
                 (ToWorker::Link { peer }, Some(socket), _) => self.open_link(peer, socket)?,
                 (ToWorker::Shutdown { save }, ..) => self.begin_shutdown(save),
-                (ToWorker::Checkpoint { round }, _, Some(storage)) => storage.checkpoints.request(Some(round)),
-                (ToWorker::Published { .. }, _, Some(storage)) => storage.conclude_checkpoint(true, self.now),
-                (ToWorker::PublishFailed { .. }, _, Some(storage)) => storage.conclude_checkpoint(false, self.now),
-                (ToWorker::Saved { ticket, succeeded }, ..) => self.conclude_save(ticket, succeeded),
-                _ => return Err(io::Error::other("a control message came out of turn or without its socket")),
+                (ToWorker::Checkpoint { round }, _, Some(storage)) => {
+                    storage.checkpoints.request(Some(round))
+                }
+                (ToWorker::Published { .. }, _, Some(storage)) => {
+                    storage.conclude_checkpoint(true, self.now)
+                }
+                (ToWorker::PublishFailed { .. }, _, Some(storage)) => {
+                    storage.conclude_checkpoint(false, self.now)
+                }
+                (ToWorker::Saved { ticket, succeeded }, ..) => {
+                    self.conclude_save(ticket, succeeded)
+                }
+                _ => {
+                    return Err(io::Error::other(
+                        "a control message came out of turn or without its socket",
+                    ));
+                }
             }
             self.shard.publish();
             heard = self.control.receive();
@@ -70,7 +82,9 @@ impl Worker {
 
     fn conclude_save(&mut self, client: u64, succeeded: bool) {
         self.shard.saves_pending = self.shard.saves_pending.saturating_sub(1);
-        if let Some(endpoint) = self.endpoints.key_of(client).and_then(|key| self.endpoints.wake(key)) {
+        if let Some(endpoint) =
+            self.endpoints.key_of(client).and_then(|key| self.endpoints.wake(key))
+        {
             let session = &mut endpoint.session;
             self.shard.answer_save(&mut session.client, succeeded, session.output.tail());
         }
@@ -98,15 +112,22 @@ impl Worker {
     /// Moves a shutdown on, and says whether the worker may exit.
     pub(super) fn wind_down(&mut self) -> io::Result<bool> {
         let Some(stopping) = &mut self.stopping else { return Ok(false) };
-        let (elapsed, grace) = (self.now - stopping.began, Duration::from_millis(self.shard.settings().shutdown_grace_ms));
+        let (elapsed, grace) = (
+            self.now - stopping.began,
+            Duration::from_millis(self.shard.settings().shutdown_grace_ms),
+        );
         if stopping.phase == Phase::Draining && self.endpoints.connections() == 0 {
             stopping.phase = Phase::SaidFarewell;
-            self.outboxes.iter_mut().for_each(|outbox| outbox.push(Header::new(Kind::Farewell, 0), &[]));
+            self.outboxes
+                .iter_mut()
+                .for_each(|outbox| outbox.push(Header::new(Kind::Farewell, 0), &[]));
         }
         let shard = &mut self.shard;
         if stopping.phase != Phase::Saving {
             let peers_are_done = self.links.iter().flatten().all(|link| link.said_farewell);
-            if !(stopping.phase == Phase::SaidFarewell && peers_are_done) && elapsed < MAX_DRAIN.min(grace / 4) {
+            if !(stopping.phase == Phase::SaidFarewell && peers_are_done)
+                && elapsed < MAX_DRAIN.min(grace / 4)
+            {
                 return Ok(false);
             }
             stopping.phase = Phase::Saving;

@@ -76,7 +76,7 @@ impl Source {
             Self::Control => 0,
             Self::Listener => 1,
             Self::Helper => 2,
- Self::Link(peer) => 3 + usize::from(peer),
+            Self::Link(peer) => 3 + usize::from(peer),
             Self::Endpoint(key) => Self::FIRST_ENDPOINT + key,
         })
     }
@@ -85,7 +85,7 @@ impl Source {
         match token {
             0 => Self::Control,
             1 => Self::Listener,
- 2 => Self::Helper,
+            2 => Self::Helper,
             Self::FIRST_ENDPOINT.. => Self::Endpoint(token - Self::FIRST_ENDPOINT),
             _ => Self::Link((token - 3) as ShardId),
         }
@@ -99,7 +99,10 @@ pub(crate) fn waker(poll: &Poll) -> io::Result<impl Fn() + Send + Sync + use<>> 
 }
 
 impl Worker {
-    pub(crate) fn new(shard: Shard, poll: Poll, mut control: WorkerChannel,
+    pub(crate) fn new(
+        shard: Shard,
+        poll: Poll,
+        mut control: WorkerChannel,
         listener: OwnedFd,
     ) -> io::Result<Self> {
         let (now, shards) = (Instant::now(), shard.settings().shards);
@@ -124,7 +127,9 @@ impl Worker {
             links: (0..shards).map(|_| None).collect(),
             outboxes: (0..shards).map(|_| Outbox::default()).collect(),
             now,
-            cork: Cork::default(), held: Vec::new(), group_len: 1,
+            cork: Cork::default(),
+            held: Vec::new(),
+            group_len: 1,
             stopping: None,
             arena: Bump::new(),
             spare_queue: Vec::new(),
@@ -134,7 +139,7 @@ impl Worker {
     /// Serves until the supervisor says to stop, or dies.
     pub(crate) fn serve(&mut self) -> io::Result<()> {
         self.shard.publish();
- self.shard.messages.push(ToSupervisor::Ready);
+        self.shard.messages.push(ToSupervisor::Ready);
         let (mut events, mut timeout) = (Events::with_capacity(MAX_EVENTS), Duration::ZERO);
         loop {
             match self.poll.poll(&mut events, Some(timeout)) {
@@ -160,7 +165,8 @@ impl Worker {
             let timers = [self.cork.until, self.listener.due, storage_due].into_iter().flatten();
             let (wake_at, now) = (timers.fold(self.keep_up(), Instant::min), Instant::now());
             self.time_turn(now);
-            let has_work = (links_have_work || self.endpoints.has_work()) && !self.has_stopped_serving();
+            let has_work =
+                (links_have_work || self.endpoints.has_work()) && !self.has_stopped_serving();
             timeout = if has_work { Duration::ZERO } else { wake_at - now };
         }
     }
@@ -168,7 +174,8 @@ impl Worker {
     /// Syncs, releases the replies that waited for it, and moves a checkpoint on.
     fn tend_storage(&mut self) -> Option<Instant> {
         let shard = &mut self.shard;
-        let due = shard.storage.as_mut()?.end_turn(&mut shard.keyspace, self.now, &mut shard.messages);
+        let due =
+            shard.storage.as_mut()?.end_turn(&mut shard.keyspace, self.now, &mut shard.messages);
         if shard.has_waiting_writers && !shard.keyspace.snapshot.is_full() {
             shard.has_waiting_writers = false;
             self.endpoints.wake_where(|session, _| session.pause == Pause::Waiting);
@@ -190,7 +197,7 @@ impl Worker {
             Source::Link(peer) => self.note_link_event(peer, event),
             Source::Listener => self.listener.note_arrival(self.now),
             Source::Helper => {}
- Source::Control => self.hear_supervisor()?,
+            Source::Control => self.hear_supervisor()?,
         }
         Ok(())
     }

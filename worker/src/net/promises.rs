@@ -31,7 +31,9 @@ impl Worker {
     }
 
     pub(super) fn release_held(&mut self) {
-        let Some(storage) = self.shard.storage.as_ref().filter(|_| !self.held.is_empty()) else { return };
+        let Some(storage) = self.shard.storage.as_ref().filter(|_| !self.held.is_empty()) else {
+            return;
+        };
         let (promised, fault) = (storage.promised(), storage.fault());
         let patience = Duration::from_millis(self.shard.settings().timeouts.write_ms);
         let mut held = std::mem::take(&mut self.held);
@@ -41,7 +43,8 @@ impl Worker {
             // After a fault, reads go on even if they saw a write that is not in the log.
             let needed = if fault.is_some() { debt.written } else { debt.seen };
             if needed > promised {
-                let has_timed_out = debt.held_since.is_some_and(|since| self.now - since >= patience);
+                let has_timed_out =
+                    debt.held_since.is_some_and(|since| self.now - since >= patience);
                 if !has_timed_out && !matches!(fault, Some(Fault::Sync(_))) {
                     return true;
                 }

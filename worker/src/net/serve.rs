@@ -88,11 +88,17 @@ impl Worker {
                 Transport::Link(StandIn { is_orphan: true, .. }) => 0,
                 Transport::Link(stand_in) => stand_in.credit.try_into().unwrap_or(0),
             };
-            let (settled_bytes, before) = (session.output.len(), turn.shard.keyspace.journal.sequence());
+            let (settled_bytes, before) =
+                (session.output.len(), turn.shard.keyspace.journal.sequence());
             *used = session.run(&batch, share, room, &mut turn);
             if *used > 0 {
                 let seen = turn.shard.keyspace.journal.sequence();
-                *debt = Debt { seen, written: if seen > before { seen } else { 0 }, settled_bytes, held_since: None };
+                *debt = Debt {
+                    seen,
+                    written: if seen > before { seen } else { 0 },
+                    settled_bytes,
+                    held_since: None,
+                };
             }
             bytes += *used + session.output.len() - settled_bytes;
         }
@@ -104,7 +110,7 @@ impl Worker {
             self.endpoints.get(key).session.input = input;
         }
         self.shard.publish_keyspace();
- bytes
+        bytes
     }
 
     pub(super) fn deliver(&mut self, key: usize, may_cork: bool) {

@@ -18,11 +18,10 @@ use ruvio_shared::data_dir::{Published, ShardFiles};
 use ruvio_shared::settings::Persistence;
 
 use super::background::Background;
-use super::checkpoint_file::{Header, Writer};
+use super::checkpoint_file::{BLOCK_BYTES, Header, Writer};
 use super::wal::Wal;
 use crate::keyspace::Keyspace;
 
-const BLOCK_BYTES: usize = 256 << 10;
 const ENTRIES_PER_TURN: usize = 1024;
 /// The walk gets no further ahead of the writer, which leaves the journal to the clients.
 const MAX_WALK_LEAD_BYTES: usize = 4 << 20;
@@ -68,7 +67,14 @@ struct Job {
 }
 
 impl Checkpoints {
-    pub(super) fn new(files: ShardFiles, settings: Persistence, helper: Background, published: Published, replayed_bytes: u64, now: Instant) -> Self {
+    pub(super) fn new(
+        files: ShardFiles,
+        settings: Persistence,
+        helper: Background,
+        published: Published,
+        replayed_bytes: u64,
+        now: Instant,
+    ) -> Self {
         let checkpoints = Self {
             not_before: now + Duration::from_millis(settings.snapshot_interval_ms),
             files,
@@ -96,7 +102,13 @@ impl Checkpoints {
     }
 
     /// Does a slice of work, and says whether there is more to do right away.
-    pub(super) fn advance(&mut self, keyspace: &mut Keyspace, wal: Option<&mut Wal>, now: Instant, messages: &mut Vec<ToSupervisor>) -> bool {
+    pub(super) fn advance(
+        &mut self,
+        keyspace: &mut Keyspace,
+        wal: Option<&mut Wal>,
+        now: Instant,
+        messages: &mut Vec<ToSupervisor>,
+    ) -> bool {
         match &self.state {
             State::Idle if self.is_wanted || self.is_due(keyspace, wal.as_deref(), now) => {
                 self.begin(keyspace, wal, now, messages);
@@ -106,7 +118,8 @@ impl Checkpoints {
                 let (attempt, job) = (*attempt, job.clone());
                 let lead = MAX_WALK_LEAD_BYTES.min(self.settings.snapshot_journal_bytes / 2);
                 let may_walk = job.queued_bytes.load(Ordering::Relaxed) <= lead;
-                let is_complete = may_walk && keyspace.walk_snapshot(ENTRIES_PER_TURN, self.block_bytes());
+                let is_complete =
+                    may_walk && keyspace.walk_snapshot(ENTRIES_PER_TURN, self.block_bytes());
                 self.carry(keyspace, &job, is_complete);
                 if is_complete {
                     keyspace.snapshot.room = None;
@@ -138,7 +151,12 @@ impl Checkpoints {
             return self.fail("it could not be published", now);
         }
         if checkpoint.sequence != self.published.sequence {
-            log::info!("checkpoint of {} keys published: {} bytes in {:.2?}", checkpoint.keys, checkpoint.bytes, now - attempt.began);
+            log::info!(
+                "checkpoint of {} keys published: {} bytes in {:.2?}",
+                checkpoint.keys,
+                checkpoint.bytes,
+                now - attempt.began
+            );
         }
         (self.state, self.published, self.has_failed) = (State::Idle, checkpoint, false);
         self.log_bytes_before = attempt.log_bytes_before;
@@ -157,11 +175,18 @@ impl Checkpoints {
         };
         self.not_before <= now
             && self.settings.snapshot_interval_ms > 0
-            && keyspace.journal.sequence() - self.published.sequence >= self.settings.snapshot_min_mutations.max(1)
+            && keyspace.journal.sequence() - self.published.sequence
+                >= self.settings.snapshot_min_mutations.max(1)
             && wal.is_none_or(is_worthwhile)
     }
 
-    fn begin(&mut self, keyspace: &mut Keyspace, wal: Option<&mut Wal>, now: Instant, messages: &mut Vec<ToSupervisor>) {
+    fn begin(
+        &mut self,
+        keyspace: &mut Keyspace,
+        wal: Option<&mut Wal>,
+        now: Instant,
+        messages: &mut Vec<ToSupervisor>,
+    ) {
         self.is_wanted = false;
         let log_bytes_before = wal.as_ref().map_or(0, |wal| wal.bytes_appended() as i64);
         let attempt = Attempt { round: self.round, began: now, log_bytes_before };
@@ -174,10 +199,17 @@ impl Checkpoints {
         }
         keyspace.begin_snapshot();
         keyspace.snapshot.room = Some(self.settings.snapshot_journal_bytes);
-        let header = Header { sequence, created_at_ms, keys_by_database: keyspace.sizes().map(|size| size.keys as u64).collect() };
-        let (job, files, max_bytes) = (Arc::<Job>::default(), self.files.clone(), self.settings.snapshot_max_bytes);
+        let header = Header {
+            sequence,
+            created_at_ms,
+            keys_by_database: keyspace.sizes().map(|size| size.keys as u64).collect(),
+        };
+        let (job, files, max_bytes) =
+            (Arc::<Job>::default(), self.files.clone(), self.settings.snapshot_max_bytes);
         self.state = State::Walking(attempt, job.clone());
-        self.helper.run(move || *lock(&job.writer) = Some(Writer::create(&files, header, max_bytes as u64)));
+        self.helper.run(move || {
+            *lock(&job.writer) = Some(Writer::create(&files, header, max_bytes as u64))
+        });
     }
 
     fn block_bytes(&self) -> usize {
@@ -203,7 +235,9 @@ impl Checkpoints {
     }
 
     fn fail(&mut self, cause: &str, now: Instant) {
-        log::error!("a checkpoint failed: {cause}. The earlier one, and any log after it, are kept");
+        log::error!(
+            "a checkpoint failed: {cause}. The earlier one, and any log after it, are kept"
+        );
         (self.state, self.has_failed, self.not_before) = (State::Idle, true, now + RETRY_AFTER);
     }
 
@@ -211,7 +245,9 @@ impl Checkpoints {
         let (files, kept) = (self.files.clone(), self.published.sequence);
         self.helper.run(move || {
             let unpublished = |all: Vec<u64>| all.into_iter().filter(|&sequence| sequence != kept);
-            let removed = files.checkpoints().and_then(|all| unpublished(all).try_for_each(|old| files.disk.remove(&files.checkpoint(old))));
+            let removed = files.checkpoints().and_then(|all| {
+                unpublished(all).try_for_each(|old| files.disk.remove(&files.checkpoint(old)))
+            });
             removed.unwrap_or_else(|error| log::warn!("an old checkpoint stays on disk: {error}"));
         });
     }
@@ -220,7 +256,9 @@ impl Checkpoints {
     fn remove_log(&self) {
         let files = self.files.clone();
         self.helper.run(move || {
-            let removed = files.segments().and_then(|all| all.into_iter().try_for_each(|old| files.disk.remove(&files.segment(old))));
+            let removed = files.segments().and_then(|all| {
+                all.into_iter().try_for_each(|old| files.disk.remove(&files.segment(old)))
+            });
             removed.unwrap_or_else(|error| log::warn!("an old log segment stays on disk: {error}"));
         });
     }

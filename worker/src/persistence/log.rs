@@ -22,8 +22,8 @@ pub(crate) struct Log {
 
 /// Why the log will not take a write.
 pub(crate) enum Refusal {
- TooLarge,
- Fault,
+    TooLarge,
+    Fault,
 }
 
 enum SyncPolicy {
@@ -57,7 +57,11 @@ impl Log {
 
     /// Makes sure that the disk will take the journal's records and `more_bytes`.
     #[inline]
-    pub(crate) fn make_room(&mut self, keyspace: &Keyspace, more_bytes: usize) -> Result<(), Refusal> {
+    pub(crate) fn make_room(
+        &mut self,
+        keyspace: &Keyspace,
+        more_bytes: usize,
+    ) -> Result<(), Refusal> {
         self.wal.reserve(keyspace.journal.records().len() + more_bytes).map_err(|_| Refusal::Fault)
     }
 
@@ -69,7 +73,9 @@ impl Log {
         }
         if now >= self.quiet_until {
             self.quiet_until = now + WARNING_INTERVAL_MS;
-            log::warn!("refused a write of {bytes} bytes: raise wal_segment_bytes, or split the write");
+            log::warn!(
+                "refused a write of {bytes} bytes: raise wal_segment_bytes, or split the write"
+            );
         }
         Err(Refusal::TooLarge)
     }
@@ -79,8 +85,10 @@ impl Log {
     pub(super) fn write(&mut self, keyspace: &mut Keyspace) {
         let count = keyspace.journal.sequence() - self.wal.written();
         if count > 0 {
-            let taken = self.wal.append(keyspace.journal.records(), count, keyspace.now());
-            keyspace.journal.consume(taken);
+            let before = self.wal.bytes_appended();
+            // A failure stays with the WAL as its fault.
+            let _ = self.wal.append(keyspace.journal.records(), count, keyspace.now());
+            keyspace.journal.consume((self.wal.bytes_appended() - before) as usize);
         }
     }
 
@@ -107,11 +115,15 @@ impl Log {
     /// Tells the operator when a fault has come or gone.
     pub(super) fn report_faults(&mut self) {
         let fault = self.wal.fault();
-        if fault.as_ref().map(std::mem::discriminant) == self.reported.as_ref().map(std::mem::discriminant) {
+        if fault.as_ref().map(std::mem::discriminant)
+            == self.reported.as_ref().map(std::mem::discriminant)
+        {
             return;
         }
         match &fault {
-            Some(fault @ Fault::Write(_)) => log::error!("{fault}. Writes are refused until the disk takes them again; reads go on"),
+            Some(fault @ Fault::Write(_)) => log::error!(
+                "{fault}. Writes are refused until the disk takes them again; reads go on"
+            ),
             Some(fault @ Fault::Sync(_)) => log::error!(
                 "{fault}. Writes are refused until a restart, which recovers what reached the disk; reads go on"
             ),

@@ -24,9 +24,16 @@ pub(crate) struct Storage {
 
 impl Storage {
     /// Fills an empty `keyspace` from the shard's files, and gets ready to store its changes.
-    pub(crate) fn open(dir: &DataDir, shard: ShardId, settings: &Settings, helpers: &Helpers, keyspace: &mut Keyspace) -> Result<Self, Box<dyn std::error::Error>> {
+    pub(crate) fn open(
+        dir: &DataDir,
+        shard: ShardId,
+        settings: &Settings,
+        helpers: &Helpers,
+        keyspace: &mut Keyspace,
+    ) -> Result<Self, Box<dyn std::error::Error>> {
         let (began, databases) = (Instant::now(), keyspace.database_count());
-        let manifest = dir.read_manifest()?.ok_or("CURRENT has vanished from the data directory")?;
+        let manifest =
+            dir.read_manifest()?.ok_or("CURRENT has vanished from the data directory")?;
         let mut reported_at = began;
         let recovered = recover(dir, &manifest, shard, keyspace, &mut |done, total| {
             if reported_at.elapsed() >= PROGRESS_INTERVAL {
@@ -43,21 +50,46 @@ impl Storage {
         })?;
 
         let (files, replayed) = (dir.shard_files(manifest.history, shard), &recovered.replayed);
+        // CURRENT must be durable before anything that it no longer names is deleted.
+        dir.disk().sync_dir(dir.root())?;
         wal::repair(&files, replayed)?;
         if let Some(torn) = &replayed.torn {
-            log::warn!("cut a torn tail of {} bytes from {} at byte {}; it had not been synced", torn.bytes, torn.path.display(), torn.offset);
+            log::warn!(
+                "cut a torn tail of {} bytes from {} at byte {}; it had not been synced",
+                torn.bytes,
+                torn.path.display(),
+                torn.offset
+            );
         }
         let keys: usize = keyspace.sizes().map(|size| size.keys).sum();
-        log::info!("recovered {keys} keys in {:.2?}, replaying {} log records", began.elapsed(), replayed.records);
+        log::info!(
+            "recovered {keys} keys in {:.2?}, replaying {} log records",
+            began.elapsed(),
+            replayed.records
+        );
 
         let (persistence, now) = (&settings.persistence, Instant::now());
         keyspace.journal.is_kept = persistence.profile.has_wal();
-        let options = wal::Options { segment_bytes: persistence.wal_segment_bytes as u64, prefill: settings.prefills_wal() };
-        let wal = keyspace.journal.is_kept.then(|| Wal::open(files.clone(), keyspace.journal.sequence(), options, helpers)).transpose()?;
+        let options = wal::Options {
+            segment_bytes: persistence.wal_segment_bytes as u64,
+            prefill: settings.prefills_wal(),
+        };
+        let wal = keyspace
+            .journal
+            .is_kept
+            .then(|| Wal::open(files.clone(), keyspace.journal.sequence(), options, helpers))
+            .transpose()?;
         let published = manifest.shards[usize::from(shard)];
         Ok(Self {
             log: wal.map(|wal| Log::new(wal, settings, now)),
-            checkpoints: Checkpoints::new(files, persistence.clone(), helpers.spawn("checkpoint"), published, replayed.bytes, now),
+            checkpoints: Checkpoints::new(
+                files,
+                persistence.clone(),
+                helpers.spawn("checkpoint"),
+                published,
+                replayed.bytes,
+                now,
+            ),
         })
     }
 
@@ -81,7 +113,12 @@ impl Storage {
 
     /// Ends a turn: syncs if that is due and does a slice of any checkpoint. Gives the time when
     /// there will be more to do, unless a helper or the supervisor has the next move.
-    pub(crate) fn end_turn(&mut self, keyspace: &mut Keyspace, now: Instant, messages: &mut Vec<ToSupervisor>) -> Option<Instant> {
+    pub(crate) fn end_turn(
+        &mut self,
+        keyspace: &mut Keyspace,
+        now: Instant,
+        messages: &mut Vec<ToSupervisor>,
+    ) -> Option<Instant> {
         let next_sync = self.log.as_mut().and_then(|log| log.sync_if_due(now));
         let wal = self.log.as_mut().map(|log| &mut log.wal);
         self.checkpoints.advance(keyspace, wal, now, messages).then_some(now).or(next_sync)

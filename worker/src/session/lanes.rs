@@ -53,7 +53,7 @@ fn split_framed(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
 }
 
 pub(super) fn count_framed(bytes: &[u8]) -> usize {
- std::iter::successors(split_framed(bytes), |(_, rest)| split_framed(rest)).count()
+    std::iter::successors(split_framed(bytes), |(_, rest)| split_framed(rest)).count()
 }
 
 impl Lane {
@@ -150,9 +150,9 @@ impl Lanes {
     }
 
     /// Stops awaiting any reply, for a session that is ending.
- pub(super) fn abandon(&mut self) {
- self.queue.clear();
- }
+    pub(super) fn abandon(&mut self) {
+        self.queue.clear();
+    }
 
     /// Frees what a long pipeline left behind.
     pub(super) fn trim(&mut self) {

@@ -31,7 +31,9 @@ const TURN_OUTPUT_BYTES: usize = 256 << 10;
 
 const CROSS_SLOT: CommandError =
     CommandError::new("CROSSSLOT Keys in request don't hash to the same slot");
-const NOT_DURABLE: CommandError = CommandError::new("MISCONF persistence error: the log could not be stored; the outcome of the command is unknown");
+const NOT_DURABLE: CommandError = CommandError::new(
+    "MISCONF persistence error: the log could not be stored; the outcome of the command is unknown",
+);
 const KEY_TOO_LONG: CommandError = CommandError::new("ERR key is longer than max_key_bytes");
 
 #[derive(Default)]
@@ -101,7 +103,10 @@ impl Session {
                 return used;
             }
             batch.prefetch(request, &turn.shard.keyspace);
-            if self.client.closing || self.client.is_parked || !self.serve(request, batch.arguments(request), turn) {
+            if self.client.closing
+                || self.client.is_parked
+                || !self.serve(request, batch.arguments(request), turn)
+            {
                 self.pause = Pause::Waiting;
                 return used;
             }
@@ -168,7 +173,11 @@ impl Session {
             return true;
         };
         match request.route {
- Route::Here | Route::HereInTurn | Route::Everywhere(_) if turn.shard.holds_back(command) => return false,
+            Route::Here | Route::HereInTurn | Route::Everywhere(_)
+                if turn.shard.holds_back(command) =>
+            {
+                return false;
+            }
             Route::Here | Route::HereInTurn => self.execute(command, arguments, turn),
             Route::There(owner) => return self.forward(request.encoded, owner, turn),
             Route::Everywhere(merge) => {
