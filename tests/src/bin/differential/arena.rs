@@ -8,6 +8,7 @@ use ruvio_tests::{Client, Peer, Ruvio, Value, split_words};
 
 use crate::families;
 use crate::generator::Step;
+use crate::interruption::Interruption;
 use crate::judge::Replies;
 use crate::layout::Layout;
 
@@ -73,7 +74,7 @@ impl Arena {
         (1..self.layout.ports()).map(|shard| ruvio.client_of(shard)).collect()
     }
 
-    pub(crate) fn play(&self, steps: &[Step], protocol: Protocol) -> Result<(), Difference> {
+    pub(crate) fn play(&mut self, steps: &[Step], protocol: Protocol) -> Result<(), Difference> {
         let (redis, subject) = self.connect(protocol);
         let others = self.connect_to_others();
         let mut play = Play { redis, subject, others, started: Instant::now() };
@@ -87,10 +88,34 @@ impl Arena {
         {
             played += batch.len();
             play.compare(batch).map_err(|difference| Difference { played, ..difference })?;
+            if let Some(interruption) = batch[batch.len() - 1].interruption {
+                self.interrupt(&mut play, interruption, protocol)
+                    .map_err(|difference| Difference { played, ..difference })?;
+            }
         }
-        (0..self.layout.databases())
-            .try_for_each(|database| play.compare_contents(database))
+        play.compare_databases(self.layout)
             .map_err(|difference| Difference { played, ..difference })
+    }
+
+    /// After a restart, compares all contents before later commands can overwrite what was lost.
+    fn interrupt(
+        &mut self,
+        play: &mut Play,
+        interruption: Interruption,
+        protocol: Protocol,
+    ) -> Result<(), Difference> {
+        let Server::Ruvio(ruvio) = &mut self.subject else { return Ok(()) };
+        interruption.inflict(ruvio);
+        if !interruption.ends_connections() {
+            return Ok(());
+        }
+        let session = play.redis.run("CLIENT INFO");
+        let database = session.text().split(' ').find_map(|field| field.strip_prefix("db="));
+        let database = database.expect("CLIENT INFO names the database");
+        (play.redis, play.subject) = self.connect(protocol);
+        play.others = self.connect_to_others();
+        play.compare_databases(self.layout)?;
+        play.compare(&[step_on("SELECT <key>", database.as_bytes())])
     }
 }
 
@@ -124,6 +149,10 @@ impl Play {
         Err(Difference::new(step, redis, subject))
     }
 
+    fn compare_databases(&mut self, layout: Layout) -> Result<(), Difference> {
+        (0..layout.databases()).try_for_each(|database| self.compare_contents(database))
+    }
+
     fn compare_contents(&mut self, database: usize) -> Result<(), Difference> {
         self.compare(&[step_on("SELECT <key>", database.to_string().as_bytes())])?;
         let listing = step_on("KEYS <key>", b"*");
@@ -144,7 +173,11 @@ impl Play {
 
 fn step_on(line: &str, key: &[u8]) -> Step {
     let fill = |word: Vec<u8>| if word == b"<key>" { key.to_vec() } else { word };
-    Step { words: split_words(line).into_iter().map(fill).collect(), ends_batch: false }
+    Step {
+        words: split_words(line).into_iter().map(fill).collect(),
+        ends_batch: false,
+        interruption: None,
+    }
 }
 
 fn exchange(client: &mut Client, batch: &[Step]) -> io::Result<Vec<Value>> {

@@ -10,6 +10,7 @@ use fastrand::Rng;
 use ruvio_tests::quote;
 
 use crate::families::{self, FAMILIES, Family, SHARED_RULES};
+use crate::interruption::Interruption;
 use crate::layout::Layout;
 use crate::template::Template;
 
@@ -24,6 +25,8 @@ pub(crate) struct Step {
     pub(crate) words: Vec<Vec<u8>>,
     /// Whether its reply is awaited before the next command is sent.
     pub(crate) ends_batch: bool,
+    /// What happens to Ruvio once it has replied.
+    pub(crate) interruption: Option<Interruption>,
 }
 
 impl Step {
@@ -118,7 +121,8 @@ impl Generator {
                 commands: vec![Vec::new()],
             };
             for words in expansion.run(template) {
-                steps.push(Step { words, ends_batch: rng.u8(..mean_batch) == 0 });
+                let ends_batch = rng.u8(..mean_batch) == 0;
+                steps.push(Step { words, ends_batch, interruption: None });
             }
         }
         steps.retain(|step| !families::breaks_redis(step));

@@ -16,7 +16,7 @@ pub(crate) enum Layout {
 }
 
 impl Layout {
-    fn shards(self) -> usize {
+    pub(crate) fn shards(self) -> usize {
         if self == Self::Direct { 1 } else { 3 }
     }
 
@@ -39,7 +39,7 @@ impl Layout {
     }
 
     pub(crate) fn start(self) -> Ruvio {
-        let builder = Ruvio::builder().shards(self.shards()).env("RUVIO_DURABILITY", "memory");
+        let builder = Ruvio::builder().shards(self.shards());
         match self {
             Self::Single => builder.env("RUVIO_PORT_MODE", "single").start(),
             Self::Direct | Self::Forwarded => builder.start(),

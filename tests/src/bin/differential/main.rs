@@ -4,6 +4,7 @@ mod arena;
 mod command_table;
 mod families;
 mod generator;
+mod interruption;
 mod judge;
 mod layout;
 mod shrink;
@@ -45,6 +46,9 @@ struct Options {
     /// Commands to leave out, to see past a known difference
     #[arg(long, value_delimiter = ',')]
     skip: Vec<String>,
+    /// Restart Ruvio, or have it save, once in this many commands on average; 0 never does
+    #[arg(long, value_name = "COMMANDS", default_value_t = 400)]
+    interrupt_every: u32,
     /// The server under test; the peers serve to check the runner itself
     #[arg(long, default_value = "ruvio")]
     subject: Subject,
@@ -70,13 +74,14 @@ fn run_layout(options: &Options, layout: Layout, reported: &mut BTreeSet<String>
         println!("{layout}: none of the chosen commands applies");
         return 0;
     };
-    let arena = Arena::start(options.subject, layout);
+    let mut arena = Arena::start(options.subject, layout);
     let (mut plays, mut differences) = (0, 0);
     for seed in (0..options.count).map(|index| options.seed.wrapping_add(index)) {
         if reported.len() >= MAX_REPORTS {
             break;
         }
-        let steps = generator.sequence(seed, options.length.into());
+        let mut steps = generator.sequence(seed, options.length.into());
+        interruption::scatter(&mut steps, seed, options.interrupt_every, layout);
         for protocol in [Protocol::Resp2, Protocol::Resp3] {
             plays += 1;
             let Err(difference) = arena.play(&steps, protocol) else { continue };
@@ -85,7 +90,10 @@ fn run_layout(options: &Options, layout: Layout, reported: &mut BTreeSet<String>
                 println!("\nDIFFERENCE in {protocol:?}: --layout {layout} --seed {seed} --count 1");
                 let (steps, difference) =
                     shrink::shrink(steps.clone(), difference, |steps| arena.play(steps, protocol));
-                steps.iter().for_each(|step| println!("> {step}"));
+                for step in &steps {
+                    println!("> {step}");
+                    step.interruption.inspect(|interruption| println!("@ {interruption:?}"));
+                }
                 println!("{difference}\n");
             }
         }

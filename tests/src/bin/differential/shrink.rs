@@ -12,7 +12,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(20);
 pub(crate) fn shrink(
     mut steps: Vec<Step>,
     mut difference: Difference,
-    play: impl Fn(&[Step]) -> Result<(), Difference>,
+    mut play: impl FnMut(&[Step]) -> Result<(), Difference>,
 ) -> (Vec<Step>, Difference) {
     let started = Instant::now();
     steps.truncate(difference.played);
