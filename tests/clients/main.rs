@@ -1,8 +1,12 @@
-//! Real clients against four shards. Redis's tools, and a Python with redis-py, must be on the PATH.
+//! Real clients against four shards, and the tests that are slow or need a namespace.
+//! Redis's tools, and a Python with redis-py, must be on the PATH.
 
+mod full_disk;
+mod kills;
 mod protected_mode;
 
 use std::process::{Command, Stdio};
+use std::{env, thread};
 
 use ruvio_tests::{Ruvio, Value};
 
@@ -22,6 +26,18 @@ fn run(line: &str) -> String {
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success(), "{line}: {}\n{printed}", output.status);
     printed
+}
+
+/// Runs the calling test again in a user namespace and one of `kind`, where it runs `body`.
+fn in_namespace(kind: &str, body: impl FnOnce()) {
+    const INSIDE: &str = "INSIDE_TEST_NAMESPACE";
+    if env::var_os(INSIDE).is_some() {
+        return body();
+    }
+    let (program, thread) = (env::current_exe().unwrap(), thread::current());
+    let (program, test) = (program.display(), thread.name().expect("a test names its thread"));
+    let report = run(&format!("unshare -r {kind} env {INSIDE}=1 {program} --exact {test}"));
+    assert!(report.contains("1 passed"), "{report}");
 }
 
 #[test]

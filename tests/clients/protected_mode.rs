@@ -1,24 +1,17 @@
 //! Protected mode, in a network namespace that the test makes for itself. Needs `unshare` and `ip`.
 
-use std::env;
-
 use ruvio_tests::{Ruvio, Value};
 
-use crate::run;
+use crate::{in_namespace, run};
 
-const TEST: &str = "protected_mode::only_loopback_clients_get_in";
-/// Set for the copy of the test that runs inside the namespace.
-const INSIDE: &str = "INSIDE_TEST_NAMESPACE";
 const STRANGER: &str = "192.0.2.1";
 
 #[test]
 fn only_loopback_clients_get_in() {
-    if env::var_os(INSIDE).is_none() {
-        let program = env::current_exe().unwrap();
-        let program = program.display();
-        let report = run(&format!("unshare -rn env {INSIDE}=1 {program} --exact {TEST}"));
-        return assert!(report.contains("1 passed"), "{report}");
-    }
+    in_namespace("--net", turn_strangers_away);
+}
+
+fn turn_strangers_away() {
     run("ip link set lo up");
     let guarded = Ruvio::builder().shards(2).start();
     let open = Ruvio::builder().flag("--protected-mode", false).start();
