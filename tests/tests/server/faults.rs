@@ -22,19 +22,20 @@ fn begin_outage(server: &Ruvio, worker: u32) {
     eventually("the worker is dead", || !is_alive(worker));
 }
 
-/// Counts on shards 0, 1 and 2 until `is_over`. Only shard 1 may fail or start again.
+/// Counts on shards 0, 1 and 2 until `is_over`. Only shard 1 may fail, and no count goes back.
 fn count_on_three_shards(server: &Ruvio, mut client: Client, name: &str, is_over: &AtomicBool) {
     let round = [0, 1, 2].map(|shard| format!("INCR {}", server.key(name, shard)));
-    let (mut steady, mut shaky) = (0, 0);
+    let (mut steady, mut shaky, mut unknown) = (0, 0, 0);
     while !is_over.load(Ordering::Relaxed) {
         for replies in client.pipeline(round.iter().cycle().take(90)).chunks(3) {
             steady += 1;
             assert_eq!([replies[0].integer(), replies[2].integer()], [steady; 2]);
             if replies[1].is_error() {
                 assert_eq!(replies[1].error(), UNKNOWN_OUTCOME);
+                unknown += 1;
             } else {
-                assert!([1, shaky + 1].contains(&replies[1].integer()));
-                shaky = replies[1].integer();
+                assert!((1..=1 + unknown).contains(&(replies[1].integer() - shaky)));
+                (shaky, unknown) = (replies[1].integer(), 0);
             }
         }
     }
@@ -50,7 +51,9 @@ fn kills_under_load_drop_no_other_connection_and_misorder_nothing() {
         }
         let killer = scope.spawn(|| {
             for _ in 0..3 {
-                eventually("the load reaches shard 1", || server.shards()[1].keys == 3);
+                let count = || server.client_of(1).call(&["GET", &server.key("a", 1)]);
+                let before = count();
+                eventually("the load reaches shard 1", || count() != before);
                 let worker = server.worker_pids()[1];
                 signal(worker, Signal::SIGKILL);
                 eventually("the worker is dead", || !is_alive(worker));
@@ -76,7 +79,7 @@ fn commands_in_flight_have_an_unknown_outcome_and_are_not_sent_again() {
     signal(worker, Signal::SIGKILL);
     assert_eq!([client.read().error(), client.read().error()], [UNKNOWN_OUTCOME; 2]);
     assert_eq!(client.read().integer(), 1);
-    assert_eq!(client.call(&["INCR", &far]).integer(), 1);
+    assert_eq!(client.call(&["INCR", &far]).integer(), 2);
 }
 
 #[test]

@@ -6,5 +6,6 @@ mod faults;
 mod forwarding;
 mod harness;
 mod limits;
+mod persistence;
 mod protocol;
 mod supervisor;
