@@ -162,11 +162,13 @@ impl Worker {
                 return Ok(());
             }
 
-            let timers = [self.cork.until, self.listener.due, storage_due].into_iter().flatten();
+            // Nobody clears the serving timers during the final checkpoint, so they would stay due.
+            let is_serving = !self.has_stopped_serving();
+            let serving_timers = [self.cork.until, self.listener.due].into_iter().flatten();
+            let timers = serving_timers.filter(|_| is_serving).chain(storage_due);
             let (wake_at, now) = (timers.fold(self.keep_up(), Instant::min), Instant::now());
             self.time_turn(now);
-            let has_work =
-                (links_have_work || self.endpoints.has_work()) && !self.has_stopped_serving();
+            let has_work = (links_have_work || self.endpoints.has_work()) && is_serving;
             timeout = if has_work { Duration::ZERO } else { wake_at - now };
         }
     }
