@@ -24,7 +24,7 @@ mod server;
 mod strings;
 pub(crate) mod table;
 #[cfg(test)]
-mod transcript;
+pub(crate) mod transcript;
 
 use args::Args;
 pub(crate) use context::{Client, Context, Shard};

@@ -9,7 +9,7 @@ use ruvio_shared::slot::{hash_slot, owner};
 
 use super::*;
 use crate::keyspace::save_entry;
-use crate::persistence::background::Helpers;
+use crate::persistence::Helpers;
 use crate::persistence::checkpoint_file::{Header, Writer};
 use crate::persistence::wal::{Options, Wal};
 

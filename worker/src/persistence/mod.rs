@@ -9,6 +9,8 @@ mod checkpoints;
 mod log;
 pub(crate) mod recovery;
 mod storage;
+#[cfg(test)]
+mod tests;
 pub(crate) mod wal;
 
 pub(crate) use background::Helpers;
