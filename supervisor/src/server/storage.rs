@@ -12,6 +12,7 @@ use ruvio_shared::data_dir::{CURRENT, DataDir, Lock, Manifest, Published};
 use ruvio_shared::disk::RealDisk;
 use ruvio_shared::settings::{Profile, Settings};
 use ruvio_shared::slot::ShardId;
+use ruvio_worker::offline;
 
 /// A data directory that is locked, and whose CURRENT fits the settings.
 pub(super) struct Storage {
@@ -112,15 +113,13 @@ fn initialize(dir: &DataDir, shards: u16) -> Result<Manifest> {
 fn adapt(dir: &DataDir, old: &Manifest, shards: u16) -> Result<Manifest> {
     let (root, old_shards) = (dir.root().display(), old.shards.len());
     let mut highest_sequence = 0;
-    let mut has_keys = false;
     for (shard, entry) in old.entries() {
         let segments = dir.shard_files(old.history, shard).segments()?;
-        has_keys |= entry.keys > 0 || !segments.is_empty();
         highest_sequence =
             segments.into_iter().fold(highest_sequence.max(entry.sequence), u64::max);
     }
     ensure!(
-        !has_keys,
+        offline::count_keys(dir, old)? == 0,
         "{root} holds keys for shards = {old_shards}, but shards is {shards}. No file was changed. \
          Start with --shards {old_shards}, or convert the data with ruvio-ctl reshard --shards {shards}."
     );
@@ -198,12 +197,10 @@ mod tests {
     }
 
     #[test]
-    fn only_a_directory_without_keys_changes_its_shard_count() {
+    fn a_directory_without_keys_changes_its_shard_count() {
         let (_, dir, old) = prepared(0);
         let new = prepare(&dir, 3).unwrap();
         assert!(new.history != old.history && new.shards.len() == 3 && new.shards[0].sequence > 0);
-        publish(&dir, &[(2, CHECKPOINT)], 0).unwrap();
-        assert_refused(&dir, 1, "ruvio-ctl reshard --shards 1");
     }
 
     #[test]

@@ -9,6 +9,8 @@ use ruvio_shared::settings::{Profile, Settings};
 use super::wal::{Fault, Wal};
 use crate::keyspace::{Keyspace, UnixMs};
 
+/// More than this is synced ahead of time: one huge sync would hog a core and the disk.
+const MAX_UNSYNCED_BYTES: u64 = 8 << 20;
 const WARNING_INTERVAL_MS: u64 = 60_000;
 
 pub(crate) struct Log {
@@ -28,7 +30,7 @@ pub(crate) enum Refusal {
 
 enum SyncPolicy {
     /// Replies wait for the write, and a helper syncs at this interval.
-    Every { interval: Duration, next: Instant },
+    Every { interval: Duration, next: Instant, next_bytes: u64 },
     /// Replies wait for a sync at the end of the turn.
     Inline,
     /// Replies wait for a helper's sync, while the loop goes on.
@@ -41,7 +43,7 @@ impl Log {
         let policy = match settings.persistence.profile {
             Profile::Always if settings.sync_worker_active() => SyncPolicy::Helper,
             Profile::Always => SyncPolicy::Inline,
-            _ => SyncPolicy::Every { interval, next: now + interval },
+            _ => SyncPolicy::Every { interval, next: now + interval, next_bytes: MAX_UNSYNCED_BYTES },
         };
         Self { wal, policy, reported: None, quiet_until: 0 }
     }
@@ -98,9 +100,9 @@ impl Log {
             return None;
         }
         match &mut self.policy {
-            SyncPolicy::Every { interval, next } => {
-                if *next <= now {
-                    *next = now + *interval;
+            SyncPolicy::Every { interval, next, next_bytes } => {
+                if *next <= now || *next_bytes <= self.wal.bytes_appended() {
+                    (*next, *next_bytes) = (now + *interval, self.wal.bytes_appended() + MAX_UNSYNCED_BYTES);
                     self.wal.request_sync();
                 }
                 return Some(*next);
