@@ -31,7 +31,7 @@ pub struct Start {
     pub core: Option<usize>,
     /// Forty hexadecimal digits that name this run of the server.
     pub run_id: String,
-    /// Random, and the same for the supervisor's whole life.
+    /// Random, and the same for as long as the data lives.
     pub hash_seed: u64,
     pub supervisor_pid: u32,
     /// When the supervisor started, since the Unix epoch.

@@ -45,8 +45,8 @@ pub(crate) fn run(settings: Settings) -> Result<()> {
         )
     })?;
     let cores = cores::choose(&settings.cpu_set);
-    Supervisor::new(start_message(settings, &board)?, cores, listeners, &board, storage)?
-        .run(signals)
+    let start = start_message(settings, &board, storage.as_ref())?;
+    Supervisor::new(start, cores, listeners, &board, storage)?.run(signals)
 }
 
 /// Workers inherit the limit.
@@ -56,7 +56,7 @@ fn raise_open_files_limit() -> nix::Result<()> {
 }
 
 /// What every worker is told, but for its shard and core.
-fn start_message(settings: Settings, board: &Board) -> Result<Start> {
+fn start_message(settings: Settings, board: &Board, storage: Option<&Storage>) -> Result<Start> {
     let mut run_id = [0; 20];
     getrandom::fill(&mut run_id)?;
     Ok(Start {
@@ -65,7 +65,7 @@ fn start_message(settings: Settings, board: &Board) -> Result<Start> {
         settings,
         board: board.name().to_owned(),
         run_id: run_id.map(|byte| format!("{byte:02x}")).concat(),
-        hash_seed: getrandom::u64()?,
+        hash_seed: storage.map_or_else(getrandom::u64, |storage| Ok(storage.at_start.history))?,
         supervisor_pid: std::process::id(),
         started_at_ms: now_ms(),
     })

@@ -60,7 +60,7 @@ impl Keyspace {
             return;
         }
         self.journal.add(index, &[], Edit::Flush);
-        let empty = self.new_database();
+        let empty = self.new_database(index);
         let database = std::mem::replace(&mut self.databases[index], empty);
         match &mut self.undo {
             Some(steps) => steps.push(Undo::Flush { index, database: Box::new(database) }),

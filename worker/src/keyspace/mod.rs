@@ -43,6 +43,7 @@ pub(crate) struct Keyspace {
     now_seconds: u32,
     /// When the keyspace was made.
     epoch: UnixMs,
+    seed: u64,
     pub(crate) journal: Journal,
     pub(crate) snapshot: Snapshot,
     /// The way back to the start of this group of edits, while undo is armed.
@@ -80,16 +81,23 @@ pub(crate) struct DatabaseSize {
     pub(crate) expires: usize,
 }
 
+fn table_seed(seed: u64, database: usize) -> u64 {
+    seed.wrapping_add((database as u64) << 32)
+}
+
 impl Keyspace {
-    /// The same `seed` gives the same order of keys, so a SCAN can go on across a restart.
+    /// The same `seed` gives the same order of keys, so a SCAN can go on across a restart, and a
+    /// checkpoint fills the table from one end to the other.
     pub(crate) fn new(databases: usize, seed: u64, now: UnixMs) -> Self {
-        let mut rng = fastrand::Rng::with_seed(seed);
         Self {
-            databases: (0..databases).map(|_| Database::new(rng.u64(..), now)).collect(),
+            databases: (0..databases)
+                .map(|index| Database::new(table_seed(seed, index), now))
+                .collect(),
             selected: 0,
             now,
             now_seconds: (now / 1000) as u32,
             epoch: now,
+            seed,
             journal: Journal::default(),
             snapshot: Snapshot::default(),
             undo: None,
@@ -99,7 +107,7 @@ impl Keyspace {
             guess: Cell::new(None),
             expiry: Expiry::new(),
             debris: Vec::new(),
-            rng: RefCell::new(fastrand::Rng::with_seed(rng.u64(..) ^ now)),
+            rng: RefCell::new(fastrand::Rng::with_seed(seed.wrapping_mul(now | 1))),
         }
     }
 
@@ -222,8 +230,8 @@ impl Keyspace {
         }
     }
 
-    fn new_database(&mut self) -> Database {
-        Database::new(self.rng.get_mut().u64(..), self.epoch)
+    fn new_database(&self, index: usize) -> Database {
+        Database::new(table_seed(self.seed, index), self.epoch)
     }
 
     #[inline(always)]

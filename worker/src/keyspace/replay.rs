@@ -120,8 +120,7 @@ impl Keyspace {
     #[inline]
     fn provide(&mut self, index: usize) -> &mut Self {
         while self.databases.len() <= index {
-            let database = self.new_database();
-            self.databases.push(database);
+            self.databases.push(self.new_database(self.databases.len()));
         }
         self
     }

@@ -148,6 +148,7 @@ impl Worker {
                 polled => polled?,
             }
             self.now = Instant::now();
+            self.shard.keyspace.advance(crate::clock::now());
             events.iter().try_for_each(|event| self.note(event))?;
             if !self.has_stopped_serving() {
                 self.accept_clients();

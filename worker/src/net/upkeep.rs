@@ -9,7 +9,7 @@ use ruvio_shared::board::{Counter, Gauge};
 use super::Worker;
 use super::endpoints::Transport;
 use crate::store::slab;
-use crate::{buffer, clock, memory};
+use crate::{buffer, memory};
 
 const TICK: Duration = Duration::from_millis(100);
 /// After so many ticks without a command, the shard gives up the memory it keeps at hand.
@@ -90,7 +90,6 @@ impl Worker {
         let started = Instant::now();
         self.upkeep.next_expiry = started + EXPIRY_TICK;
         let batch = self.shard.settings().memory.active_expire_maintenance_keys;
-        self.shard.keyspace.advance(clock::now());
         for _ in 0..EXPIRY_KEY_BUDGET / batch {
             if !self.shard.keyspace.sweep(batch) || started.elapsed() >= EXPIRY_TIME_BUDGET {
                 break;

@@ -43,7 +43,9 @@ impl Log {
         let policy = match settings.persistence.profile {
             Profile::Always if settings.sync_worker_active() => SyncPolicy::Helper,
             Profile::Always => SyncPolicy::Inline,
-            _ => SyncPolicy::Every { interval, next: now + interval, next_bytes: MAX_UNSYNCED_BYTES },
+            _ => {
+                SyncPolicy::Every { interval, next: now + interval, next_bytes: MAX_UNSYNCED_BYTES }
+            }
         };
         Self { wal, policy, reported: None, quiet_until: 0 }
     }
@@ -102,7 +104,8 @@ impl Log {
         match &mut self.policy {
             SyncPolicy::Every { interval, next, next_bytes } => {
                 if *next <= now || *next_bytes <= self.wal.bytes_appended() {
-                    (*next, *next_bytes) = (now + *interval, self.wal.bytes_appended() + MAX_UNSYNCED_BYTES);
+                    (*next, *next_bytes) =
+                        (now + *interval, self.wal.bytes_appended() + MAX_UNSYNCED_BYTES);
                     self.wal.request_sync();
                 }
                 return Some(*next);
