@@ -35,8 +35,6 @@ pub(super) const FAMILY: Family = Family {
         (4, "TTL <key>"),
         (3, "TYPE <key>"),
         (2, "UNLINK <key>..."),
-        (1, "WAIT (0 (0 | 100) | -1 0 | 1 1 | (0 | x) (-1 | x))"),
-        (1, "WAITAOF (0 | 0 | 1 | 2 | x) (0 | 0 | -1 | x) (0 | 100 | -1 | x)"),
         (1, "PING [<value>]"),
         (1, "ECHO <value>"),
     ],
