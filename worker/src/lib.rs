@@ -32,7 +32,7 @@ use std::sync::Arc;
 
 use mio::{Events, Interest, Poll, Token};
 use ruvio_shared::board::Board;
-use ruvio_shared::control::{EXIT_FATAL, Start, ToWorker, WorkerChannel};
+use ruvio_shared::control::{EXIT_FATAL, Start, ToSupervisor, ToWorker, WorkerChannel};
 use ruvio_shared::data_dir::DataDir;
 use ruvio_shared::disk::RealDisk;
 use ruvio_shared::settings::Profile;
@@ -40,7 +40,7 @@ use ruvio_shared::sys;
 
 use crate::commands::Shard;
 use crate::net::Worker;
-use crate::persistence::{Helpers, Storage};
+use crate::persistence::{Helpers, Loaded, Storage};
 
 /// Serves the shard that the supervisor names on `control`, and gives the process's exit code.
 pub fn run(control: WorkerChannel) -> ExitCode {
@@ -60,7 +60,9 @@ pub fn run(control: WorkerChannel) -> ExitCode {
 }
 
 fn start(mut control: WorkerChannel) -> Result<Worker, Box<dyn Error>> {
-    let (start, listener) = await_start(&mut control)?;
+    let (ToWorker::Start(start), Some(listener)) = await_message(&mut control)? else {
+        return Err("the first control message must bring the listener".into());
+    };
     let board = Board::open(&start.board)?;
     let (poll, cores) = (Poll::new()?, sys::allowed_cores()?);
     if let Some(core) = start.core
@@ -68,32 +70,40 @@ fn start(mut control: WorkerChannel) -> Result<Worker, Box<dyn Error>> {
     {
         log::warn!("running unpinned, because core {core} cannot be used: {error}");
     }
-    let mut shard = Shard::new(start, board, clock::now());
+    let mut shard = Shard::new(*start, board, clock::now());
     let Start { settings, shard: id, .. } = &shard.start;
-    if settings.persistence.profile != Profile::Memory {
-        let dir = DataDir::new(Arc::new(RealDisk), &settings.persistence.data_dir);
+    let dir = DataDir::new(Arc::new(RealDisk), &settings.persistence.data_dir);
+    let loaded = (settings.persistence.profile != Profile::Memory)
+        .then(|| Loaded::read(&dir, *id, &mut shard.keyspace))
+        .transpose()?;
+    await_leave(&mut control)?;
+    if let Some(loaded) = loaded {
         let helpers = Helpers::threads(cores, Arc::new(net::waker(&poll)?));
-        shard.storage = Some(Storage::open(&dir, *id, settings, &helpers, &mut shard.keyspace)?);
+        shard.storage = Some(Storage::open(&dir, loaded, settings, &helpers, &mut shard.keyspace)?);
     }
     Ok(Worker::new(shard, poll, control, listener)?)
 }
 
-fn await_start(control: &mut WorkerChannel) -> io::Result<(Start, OwnedFd)> {
+/// Reports the recovery, and waits for leave to change files. After a restart it is there already.
+fn await_leave(control: &mut WorkerChannel) -> io::Result<()> {
+    control.send(&ToSupervisor::Recovered, None)?;
+    match await_message(control)? {
+        (ToWorker::Proceed, _) => Ok(()),
+        _ => Err(io::Error::other("the second control message must say to proceed")),
+    }
+}
+
+fn await_message(control: &mut WorkerChannel) -> io::Result<(ToWorker, Option<OwnedFd>)> {
     let mut poll = Poll::new()?;
     poll.registry().register(control, Token(0), Interest::READABLE)?;
     loop {
-        match control.receive()? {
-            Some((ToWorker::Start(start), Some(listener))) => {
-                poll.registry().deregister(control)?;
-                return Ok((*start, listener));
-            }
-            Some(_) => {
-                return Err(io::Error::other("the first control message must bring the listener"));
-            }
-            None => match poll.poll(&mut Events::with_capacity(1), None) {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                polled => polled?,
-            },
+        if let Some(received) = control.receive()? {
+            poll.registry().deregister(control)?;
+            return Ok(received);
+        }
+        match poll.poll(&mut Events::with_capacity(1), None) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            polled => polled?,
         }
     }
 }

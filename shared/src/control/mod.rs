@@ -42,6 +42,8 @@ pub struct Start {
 pub enum ToWorker {
     /// Always the first message. Carries the listening socket, which is non-blocking.
     Start(Box<Start>),
+    /// Always the second. The worker may change its files and serve, once it has recovered.
+    Proceed,
     /// Carries a non-blocking socket to `peer`, which replaces any earlier link to it.
     Link { peer: ShardId },
     /// Take a checkpoint that begins after this message. Rounds count up from 1.
@@ -58,6 +60,8 @@ pub enum ToWorker {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToSupervisor {
+    /// The shard's files have been read and found sound, and none has been changed.
+    Recovered,
     /// The worker serves clients from now on.
     Ready,
     /// Asks for a round: a checkpoint of every shard. SAVE has a ticket and BGSAVE has none.

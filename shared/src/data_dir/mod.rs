@@ -25,6 +25,8 @@ pub const CURRENT: &str = "CURRENT";
 pub const CLOCK: &str = "CLOCK";
 pub const WAL: &str = "wal";
 pub const CHECKPOINTS: &str = "checkpoints";
+pub const HEADS: &str = "heads";
+const FOLDERS: [&str; 3] = [WAL, CHECKPOINTS, HEADS];
 
 const CURRENT_MAGIC: Magic = *b"RUVIOCUR";
 const CLOCK_MAGIC: Magic = *b"RUVIOCLK";
@@ -49,9 +51,9 @@ impl DataDir {
         &self.root
     }
 
-    /// Durably creates whatever is missing of the directory, `wal/` and `checkpoints/`.
+    /// Durably creates whatever is missing of the directory and its folders.
     pub fn create(&self) -> io::Result<()> {
-        [WAL, CHECKPOINTS].into_iter().try_for_each(|name| self.create_dir(&self.root.join(name)))
+        FOLDERS.into_iter().try_for_each(|name| self.create_dir(&self.root.join(name)))
     }
 
     fn create_dir(&self, directory: &Path) -> io::Result<()> {
@@ -97,14 +99,16 @@ impl DataDir {
         ShardFiles::new(self.disk.clone(), &self.root, history, shard)
     }
 
-    /// Every file in `wal/` and `checkpoints/`, of any history or of none.
+    /// Every file in the folders, of any history or of none.
     pub fn stored_files(&self) -> io::Result<Vec<PathBuf>> {
-        let mut files = list(&self.disk, &self.root.join(WAL))?;
-        files.extend(list(&self.disk, &self.root.join(CHECKPOINTS))?);
+        let mut files = Vec::new();
+        for folder in FOLDERS {
+            files.extend(list(&self.disk, &self.root.join(folder))?);
+        }
         Ok(files)
     }
 
-    /// The segments and checkpoints that carry a history other than `manifest`'s.
+    /// The stored files that carry a history other than `manifest`'s.
     pub fn other_histories(&self, manifest: &Manifest) -> io::Result<Vec<PathBuf>> {
         let mut files = self.stored_files()?;
         files.retain(|path| {

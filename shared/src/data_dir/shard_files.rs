@@ -1,4 +1,4 @@
-//! Names and finds one shard's segments and checkpoints.
+//! Names and finds one shard's segments, checkpoints and head.
 //!
 //! Invariant: a name carries history, shard and sequence, so files of two histories can lie side by
 //! side, and replacing CURRENT switches between them in one step.
@@ -6,12 +6,13 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{CHECKPOINTS, WAL, list};
+use super::{CHECKPOINTS, HEADS, WAL, list};
 use crate::disk::SharedDisk;
 use crate::slot::ShardId;
 
 const SEGMENT_EXTENSION: &str = "wal";
 const CHECKPOINT_EXTENSION: &str = "checkpoint";
+const HEAD_EXTENSION: &str = "head";
 
 /// The files of one shard in one history.
 #[derive(Clone)]
@@ -19,6 +20,7 @@ pub struct ShardFiles {
     pub disk: SharedDisk,
     wal_dir: PathBuf,
     checkpoint_dir: PathBuf,
+    head_dir: PathBuf,
     history: u64,
     shard: ShardId,
 }
@@ -29,6 +31,7 @@ impl ShardFiles {
             disk,
             wal_dir: root.join(WAL),
             checkpoint_dir: root.join(CHECKPOINTS),
+            head_dir: root.join(HEADS),
             history,
             shard,
         }
@@ -50,6 +53,15 @@ impl ShardFiles {
         &self.checkpoint_dir
     }
 
+    pub fn head_dir(&self) -> &Path {
+        &self.head_dir
+    }
+
+    /// The empty file that says that the log has reached the segment at `first_sequence`.
+    pub fn head(&self, first_sequence: u64) -> PathBuf {
+        self.path(&self.head_dir, first_sequence, HEAD_EXTENSION)
+    }
+
     pub fn segment(&self, first_sequence: u64) -> PathBuf {
         self.path(&self.wal_dir, first_sequence, SEGMENT_EXTENSION)
     }
@@ -66,6 +78,11 @@ impl ShardFiles {
     /// The sequence of each checkpoint file, published or not, ascending.
     pub fn checkpoints(&self) -> io::Result<Vec<u64>> {
         self.sequences(&self.checkpoint_dir, CHECKPOINT_EXTENSION)
+    }
+
+    /// The segment that each head names, ascending.
+    pub fn heads(&self) -> io::Result<Vec<u64>> {
+        self.sequences(&self.head_dir, HEAD_EXTENSION)
     }
 
     fn path(&self, directory: &Path, sequence: u64, extension: &str) -> PathBuf {

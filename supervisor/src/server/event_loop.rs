@@ -55,6 +55,8 @@ impl Source {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
+    /// Until every shard has found its files sound. None may change them, as another may yet refuse.
+    Recovering,
     /// Until every shard is ready for the first time.
     Starting,
     Serving,
@@ -102,7 +104,7 @@ impl<'board> Supervisor<'board> {
             listeners,
             shards: (0..).zip(board.rows()).map(|(id, row)| Shard::new(id, row)).collect(),
             mesh: Mesh::default(),
-            phase: Phase::Starting,
+            phase: Phase::Recovering,
             next_check: Instant::now(),
             failure: None,
         })
@@ -153,6 +155,14 @@ impl<'board> Supervisor<'board> {
         match self.phase {
             Phase::Stopping { kill_at: Some(kill_at) } if now >= kill_at => self.kill_stragglers(),
             Phase::Stopping { .. } => {}
+            Phase::Recovering if !self.shards.iter().all(|shard| shard.has_recovered) => {
+                self.start_due_workers(now);
+            }
+            Phase::Recovering => {
+                self.phase = Phase::Starting;
+                self.shards.iter_mut().for_each(|shard| shard.tell(&ToWorker::Proceed));
+                self.do_what_is_due(now);
+            }
             Phase::Starting | Phase::Serving => {
                 self.start_due_workers(now);
                 self.mesh.settle(|lower, higher| link(&mut self.shards, lower, higher));
@@ -174,6 +184,7 @@ impl<'board> Supervisor<'board> {
         self.shard(id).worker.iter_mut().for_each(Worker::flush);
         while let Some(message) = self.shard(id).worker.as_mut().and_then(Worker::receive) {
             match message {
+                ToSupervisor::Recovered => self.shard(id).has_recovered = true,
                 ToSupervisor::Ready => {
                     self.shard(id).became_ready();
                     self.rounds.came_up(id);
@@ -224,7 +235,7 @@ impl<'board> Supervisor<'board> {
             if self.shard(id).start_at().is_some_and(|at| at <= now)
                 && let Err(error) = self.start_worker(id)
             {
-                if self.phase == Phase::Starting {
+                if self.phase != Phase::Serving {
                     return self.abandon_start(anyhow!("cannot start shard {id}: {error}"));
                 }
                 self.shard(id).plan_restart(&format!("could not be started: {error}"));
@@ -238,6 +249,9 @@ impl<'board> Supervisor<'board> {
         let core = self.cores.iter().cycle().nth(id.into()).copied();
         let start = Box::new(Start { shard: id, core, ..self.start.clone() });
         self.shard(id).started(worker).send(&ToWorker::Start(start), Some(listener));
+        if self.phase != Phase::Recovering {
+            self.shard(id).tell(&ToWorker::Proceed);
+        }
         self.mesh.join(id, self.start.settings.shards);
         Ok(())
     }
@@ -269,7 +283,7 @@ impl<'board> Supervisor<'board> {
             (Phase::Stopping { .. }, _) => {
                 self.failure.get_or_insert(anyhow!("shard {id} {} while stopping", describe(exit)));
             }
-            (Phase::Starting, Exit::Code(EXIT_FATAL)) => {
+            (Phase::Recovering | Phase::Starting, Exit::Code(EXIT_FATAL)) => {
                 self.abandon_start(anyhow!("cannot start: shard {id} failed, as logged above"));
             }
             (Phase::Serving, Exit::Code(EXIT_FATAL)) => self.give_up_on(id)?,
@@ -293,7 +307,7 @@ impl<'board> Supervisor<'board> {
 
     fn abandon_start(&mut self, failure: Error) {
         self.failure = Some(failure);
-        // The files stay as they were found, unless only a checkpoint can keep what was served.
+        // No checkpoint is taken, unless only that can keep what was served.
         self.stop("a shard cannot start", !self.start.settings.persistence.profile.has_wal());
     }
 

@@ -26,6 +26,8 @@ const SILENT_CHECKS_TO_STALL: u32 = 4;
 pub(super) struct Shard<'board> {
     pub(super) id: ShardId,
     pub(super) worker: Option<Worker>,
+    /// Whether that worker has found its files sound.
+    pub(super) has_recovered: bool,
     /// When to start the next worker, while one is wanted.
     start_at: Option<Instant>,
     /// How many of its checkpoints are on their way into CURRENT.
@@ -43,6 +45,7 @@ impl<'board> Shard<'board> {
         Self {
             id,
             worker: None,
+            has_recovered: false,
             start_at: Some(Instant::now()),
             publications: 0,
             was_dismissed: false,
@@ -87,10 +90,13 @@ impl<'board> Shard<'board> {
     /// Has the worker finish up. One that is not ready yet has served nobody and may have a long
     /// recovery ahead, so it is killed, which recovery withstands as it does any crash.
     pub(super) fn stop(&mut self, save: bool) {
-        self.tell(&ToWorker::Shutdown { save });
-        if let Some(worker) = &self.worker {
-            self.was_dismissed = self.ready_since.is_none();
-            worker.signal(if self.was_dismissed { Signal::SIGKILL } else { Signal::SIGCONT });
+        let Some(worker) = &mut self.worker else { return };
+        self.was_dismissed = self.ready_since.is_none();
+        if self.was_dismissed {
+            worker.signal(Signal::SIGKILL);
+        } else {
+            worker.send(&ToWorker::Shutdown { save }, None);
+            worker.signal(Signal::SIGCONT);
         }
     }
 
@@ -115,7 +121,7 @@ impl<'board> Shard<'board> {
     }
 
     pub(super) fn exited(&mut self, exit: Exit) {
-        self.worker = None;
+        (self.worker, self.has_recovered) = (None, false);
         self.row.record_exit(exit);
     }
 

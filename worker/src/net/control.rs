@@ -142,6 +142,10 @@ impl Worker {
         if stopping.saves && storage.checkpoints.is_busy() && may_wait {
             return Ok(false);
         }
+        // The next checkpoint deletes whatever is left, so this is not worth being killed for.
+        if storage.is_tidying() && !storage.checkpoints.is_busy() && elapsed < grace * 3 / 4 {
+            return Ok(false);
+        }
         let is_saved = storage.checkpoints.published.sequence == shard.keyspace.journal.sequence();
         if is_logged || is_saved || !stopping.saves && storage.log.is_none() {
             return Ok(true);

@@ -37,6 +37,7 @@ pub fn backup(dir: &DataDir, target: &DataDir, progress: Progress) -> Result<Tra
         let copies = target.shard_files(source.manifest.history, shard);
         target.disk().sync_dir(copies.checkpoint_dir())?;
         target.disk().sync_dir(copies.wal_dir())?;
+        target.disk().sync_dir(copies.head_dir())?;
     }
     copy_clock_and_markers(dir, target)?;
     target.publish(&source.manifest)?;
@@ -72,16 +73,17 @@ pub fn restore(
 }
 
 impl Source<'_> {
-    /// The published checkpoint and the segments of `shard`, relative to the directory.
+    /// The published checkpoint, the segments and the head of `shard`, relative to the directory.
     fn files(&self, shard: ShardId) -> io::Result<Vec<PathBuf>> {
         let files = self.dir.shard_files(self.manifest.history, shard);
         let published = self.manifest.shards[usize::from(shard)];
         let checkpoint = (published.bytes > 0).then(|| files.checkpoint(published.sequence));
         let segments = files.segments()?.into_iter().map(|first| files.segment(first));
+        let heads = files.heads()?.into_iter().map(|first| files.head(first));
         let relative = |path: PathBuf| {
             path.strip_prefix(self.dir.root()).expect("a shard's files lie in its directory").into()
         };
-        Ok(checkpoint.into_iter().chain(segments).map(relative).collect())
+        Ok(checkpoint.into_iter().chain(segments).chain(heads).map(relative).collect())
     }
 }
 

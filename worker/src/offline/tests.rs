@@ -207,7 +207,8 @@ fn the_clock_and_the_markers_follow_the_data_through_backup_and_restore() {
 #[test]
 fn a_torn_tail_is_reported_and_damage_in_one_shard_does_not_hide_another() {
     let dir = store(&SimulatedDisk::new(1), "/data", 2, &model("value", 0));
-    let checkpoint = dir.stored_files().unwrap().pop().unwrap();
+    let checkpoint =
+        dir.shard_files(1, 1).checkpoint(manifest_of(&dir).unwrap().shards[1].sequence);
     flip(&dir, &checkpoint, 150);
     let segment = dir.shard_files(1, 0).segment(1);
     flip(&dir, &segment, 20_000);
@@ -222,7 +223,8 @@ fn a_shard_is_read_again_when_a_server_trims_it_meanwhile() {
     let mut manifest = manifest_of(&dir).unwrap();
     let (files, mut keyspace) = (dir.shard_files(1, 1), Keyspace::new(1, 0, PAST));
     recover(&dir, &manifest, 1, &mut keyspace, &mut |_, _| {}).unwrap();
-    let mut covered = vec![files.checkpoint(manifest.shards[1].sequence), files.segment(1)];
+    let old_checkpoint = files.checkpoint(manifest.shards[1].sequence);
+    let mut covered = vec![old_checkpoint, files.head(1), files.segment(1)];
     manifest.shards[1] = save(&files, &mut keyspace);
 
     let mut trim = |_| {

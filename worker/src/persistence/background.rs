@@ -4,6 +4,7 @@
 //! is started, and the test decides when each job runs.
 
 use std::cell::OnceCell;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
 
@@ -33,6 +34,7 @@ pub(crate) struct Background {
     kind: Kind,
     name: &'static str,
     thread: OnceCell<mpsc::Sender<Job>>,
+    unfinished: Arc<AtomicUsize>,
 }
 
 impl Helpers {
@@ -43,12 +45,23 @@ impl Helpers {
 
     /// The thread starts with the first job. The kernel keeps 15 bytes of `name`.
     pub(crate) fn spawn(&self, name: &'static str) -> Background {
-        Background { kind: self.0.clone(), name, thread: OnceCell::new() }
+        Background {
+            kind: self.0.clone(),
+            name,
+            thread: OnceCell::new(),
+            unfinished: Arc::default(),
+        }
     }
 }
 
 impl Background {
     pub(crate) fn run(&self, job: impl FnOnce() + Send + 'static) {
+        let unfinished = self.unfinished.clone();
+        unfinished.fetch_add(1, Ordering::Relaxed);
+        let job = move || {
+            job();
+            unfinished.fetch_sub(1, Ordering::Release);
+        };
         match &self.kind {
             Kind::Threads(threads) => {
                 let thread = self.thread.get_or_init(|| threads.clone().start(self.name));
@@ -57,6 +70,11 @@ impl Background {
             #[cfg(test)]
             Kind::Manual(jobs) => jobs.push(self.name, Box::new(job)),
         }
+    }
+
+    /// Whether a job is waiting or running.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.unfinished.load(Ordering::Acquire) > 0
     }
 
     /// Returns once every job given so far is done.

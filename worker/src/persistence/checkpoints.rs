@@ -19,7 +19,7 @@ use ruvio_shared::settings::Persistence;
 
 use super::background::Background;
 use super::checkpoint_file::{BLOCK_BYTES, Header, Writer};
-use super::wal::Wal;
+use super::wal::{self, Wal};
 use crate::keyspace::Keyspace;
 
 const ENTRIES_PER_TURN: usize = 1024;
@@ -27,7 +27,8 @@ const ENTRIES_PER_TURN: usize = 1024;
 const MAX_WALK_LEAD_BYTES: usize = 4 << 20;
 /// A checkpoint larger than this is not rewritten until the log has grown by a quarter of it.
 const SMALL_CHECKPOINT_BYTES: u64 = 64 << 20;
-const RETRY_AFTER: Duration = Duration::from_secs(5);
+/// Doubles with each failure in a row, up to `snapshot_interval_ms`.
+const FIRST_RETRY_DELAY: Duration = Duration::from_secs(5);
 
 pub(crate) struct Checkpoints {
     files: ShardFiles,
@@ -41,6 +42,7 @@ pub(crate) struct Checkpoints {
     round: u64,
     is_wanted: bool,
     not_before: Instant,
+    retry_delay: Duration,
     pub(crate) has_failed: bool,
 }
 
@@ -85,6 +87,7 @@ impl Checkpoints {
             log_bytes_before: -(replayed_bytes as i64),
             round: 0,
             is_wanted: false,
+            retry_delay: FIRST_RETRY_DELAY,
             has_failed: false,
         };
         // The last worker may have left a file that was never published.
@@ -99,6 +102,11 @@ impl Checkpoints {
 
     pub(crate) fn is_busy(&self) -> bool {
         self.is_wanted || !matches!(self.state, State::Idle)
+    }
+
+    /// Whether the helper is still deleting what the published checkpoint replaced.
+    pub(super) fn is_tidying(&self) -> bool {
+        matches!(self.state, State::Idle) && self.helper.is_busy()
     }
 
     /// Does a slice of work, and says whether there is more to do right away.
@@ -159,7 +167,7 @@ impl Checkpoints {
             );
         }
         (self.state, self.published, self.has_failed) = (State::Idle, checkpoint, false);
-        self.log_bytes_before = attempt.log_bytes_before;
+        (self.log_bytes_before, self.retry_delay) = (attempt.log_bytes_before, FIRST_RETRY_DELAY);
         self.not_before = now + Duration::from_millis(self.settings.snapshot_interval_ms);
         self.remove_unpublished();
         match wal {
@@ -238,7 +246,10 @@ impl Checkpoints {
         log::error!(
             "a checkpoint failed: {cause}. The earlier one, and any log after it, are kept"
         );
-        (self.state, self.has_failed, self.not_before) = (State::Idle, true, now + RETRY_AFTER);
+        (self.state, self.has_failed, self.not_before) =
+            (State::Idle, true, now + self.retry_delay);
+        let interval = Duration::from_millis(self.settings.snapshot_interval_ms);
+        self.retry_delay = (self.retry_delay * 2).min(interval).max(FIRST_RETRY_DELAY);
     }
 
     fn remove_unpublished(&self) {
@@ -256,10 +267,8 @@ impl Checkpoints {
     fn remove_log(&self) {
         let files = self.files.clone();
         self.helper.run(move || {
-            let removed = files.segments().and_then(|all| {
-                all.into_iter().try_for_each(|old| files.disk.remove(&files.segment(old)))
-            });
-            removed.unwrap_or_else(|error| log::warn!("an old log segment stays on disk: {error}"));
+            wal::remove(&files)
+                .unwrap_or_else(|error| log::warn!("an old log segment stays on disk: {error}"));
         });
     }
 }

@@ -15,5 +15,5 @@ pub(crate) mod wal;
 
 pub(crate) use background::Helpers;
 pub(crate) use log::Refusal;
-pub(crate) use storage::Storage;
+pub(crate) use storage::{Loaded, Storage};
 pub(crate) use wal::Fault;

@@ -1,16 +1,17 @@
 //! A shard's files, as the rest of the worker sees them: recovery, the log and checkpoints.
 
+use std::io;
 use std::time::{Duration, Instant};
 
 use ruvio_shared::control::ToSupervisor;
-use ruvio_shared::data_dir::DataDir;
+use ruvio_shared::data_dir::{DataDir, ShardFiles};
 use ruvio_shared::settings::Settings;
 use ruvio_shared::slot::ShardId;
 
 use super::background::Helpers;
 use super::checkpoints::Checkpoints;
 use super::log::Log;
-use super::recovery::recover;
+use super::recovery::{Recovered, recover};
 use super::wal::{self, Fault, Wal};
 use crate::keyspace::Keyspace;
 
@@ -22,13 +23,18 @@ pub(crate) struct Storage {
     pub(crate) checkpoints: Checkpoints,
 }
 
-impl Storage {
-    /// Fills an empty `keyspace` from the shard's files, and gets ready to store its changes.
-    pub(crate) fn open(
+/// A shard whose files have been read and found sound, and are still as they were.
+pub(crate) struct Loaded {
+    files: ShardFiles,
+    recovered: Recovered,
+    took: Duration,
+}
+
+impl Loaded {
+    /// Fills an empty `keyspace` from the shard's files.
+    pub(crate) fn read(
         dir: &DataDir,
         shard: ShardId,
-        settings: &Settings,
-        helpers: &Helpers,
         keyspace: &mut Keyspace,
     ) -> Result<Self, Box<dyn std::error::Error>> {
         let (began, databases) = (Instant::now(), keyspace.database_count());
@@ -48,8 +54,21 @@ impl Storage {
                 index + 1
             )
         })?;
+        let files = dir.shard_files(manifest.history, shard);
+        Ok(Self { files, recovered, took: began.elapsed() })
+    }
+}
 
-        let (files, replayed) = (dir.shard_files(manifest.history, shard), &recovered.replayed);
+impl Storage {
+    /// Mends what a crash left of the files, and gets ready to store the changes of `keyspace`.
+    pub(crate) fn open(
+        dir: &DataDir,
+        Loaded { files, recovered, took }: Loaded,
+        settings: &Settings,
+        helpers: &Helpers,
+        keyspace: &mut Keyspace,
+    ) -> io::Result<Self> {
+        let replayed = &recovered.replayed;
         // CURRENT must be durable before anything that it no longer names is deleted.
         dir.disk().sync_dir(dir.root())?;
         wal::repair(&files, replayed)?;
@@ -63,8 +82,7 @@ impl Storage {
         }
         let keys: usize = keyspace.sizes().map(|size| size.keys).sum();
         log::info!(
-            "recovered {keys} keys in {:.2?}, replaying {} log records",
-            began.elapsed(),
+            "recovered {keys} keys in {took:.2?}, replaying {} log records",
             replayed.records
         );
 
@@ -79,14 +97,13 @@ impl Storage {
             .is_kept
             .then(|| Wal::open(files.clone(), keyspace.journal.sequence(), options, helpers))
             .transpose()?;
-        let published = manifest.shards[usize::from(shard)];
         Ok(Self {
             log: wal.map(|wal| Log::new(wal, settings, now)),
             checkpoints: Checkpoints::new(
                 files,
                 persistence.clone(),
                 helpers.spawn("checkpoint"),
-                published,
+                recovered.checkpoint,
                 replayed.bytes,
                 now,
             ),
@@ -153,6 +170,11 @@ impl Storage {
         if saves && keyspace.journal.sequence() != self.checkpoints.published.sequence {
             self.checkpoints.request(None);
         }
+    }
+
+    /// Whether helpers are still deleting the files that the last checkpoint replaced.
+    pub(crate) fn is_tidying(&self) -> bool {
+        self.checkpoints.is_tidying() || self.log.as_ref().is_some_and(|log| log.wal.is_trimming())
     }
 
     /// Whether every change is durable in the log.

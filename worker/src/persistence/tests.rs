@@ -351,3 +351,24 @@ fn a_large_checkpoint_waits_for_the_log_to_grow_by_a_quarter() {
     server.end_turn();
     assert!(server.storage().checkpoints.is_busy());
 }
+
+#[test]
+fn a_checkpoint_that_keeps_failing_backs_off_up_to_the_interval() {
+    let mut server = Server::new(Profile::Snapshot, 1, |settings| {
+        settings.persistence.snapshot_interval_ms = 30_000;
+    });
+    // The second round shows that a success forgives the failures.
+    for _ in 0..2 {
+        assert!(server.save());
+        server.call("INCR k0");
+        server.disk.fail_writes(true);
+        for delay_ms in [30_000, 5_000, 10_000, 20_000, 30_000, 30_000] {
+            for (span_ms, is_due) in [(delay_ms - 1, false), (1, true)] {
+                server.pass(span_ms);
+                assert_eq!(server.end_turn(), is_due, "within a delay of {delay_ms} ms");
+            }
+            server.settle();
+        }
+        server.disk.fail_writes(false);
+    }
+}

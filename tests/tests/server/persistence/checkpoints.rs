@@ -2,6 +2,8 @@
 //!
 //! Most tests use the snapshot profile, where only a checkpoint can bring a key back.
 
+use std::time::SystemTime;
+
 use ruvio_tests::{Ruvio, Signal, Value, eventually, signal};
 
 use super::files::{Files, flip};
@@ -52,6 +54,35 @@ fn each_saving_command_covers_every_shard() {
         crash_and_restart(&mut server);
         assert_eq!(holds(&server, command), KEPT);
     }
+}
+
+#[test]
+fn lastsave_moves_with_each_save_and_outlives_a_restart() {
+    let now = || SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() as i64;
+    let last_save = |server: &Ruvio| server.client().run("LASTSAVE").integer();
+    let mut server = with_profile("everysec").start();
+    write(&server, "key");
+    let before = last_save(&server);
+    eventually("the next second begins", || now() > before);
+    assert_eq!(last_save(&server), before);
+    save(&server);
+    let after = last_save(&server);
+    assert!(before < after && after <= now());
+    crash_and_restart(&mut server);
+    assert_eq!(last_save(&server), after);
+}
+
+#[test]
+fn a_clean_shutdown_leaves_no_file_that_its_checkpoint_replaced() {
+    let server = with_profile("everysec").start();
+    write(&server, "early");
+    save(&server);
+    for _ in 0..10 {
+        (0..SHARDS).for_each(|shard| fill_segments(&server, shard));
+    }
+    assert!(server.stop().success());
+    let files = Files::read(&server.data_dir());
+    assert_eq!([files.count_in("wal"), files.count_in("checkpoints")], [SHARDS; 2]);
 }
 
 #[test]

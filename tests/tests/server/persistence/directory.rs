@@ -97,3 +97,19 @@ fn another_shard_count_is_refused_while_there_are_keys() {
         }
     }
 }
+
+#[test]
+fn a_directory_without_keys_takes_another_shard_count() {
+    let mut server = with_profile("everysec").start();
+    for shards in [3, 1, 2] {
+        server.client().transcript("> SET gone 1\nOK\n> SAVE\nOK\n> DEL gone\n(integer) 1");
+        server.crash();
+        server.respawn(with_profile("everysec").shards(shards));
+        assert!(server.comes_up());
+        assert_eq!(server.shards().len(), shards);
+        assert!(server.client().run("GET gone").is_nil());
+    }
+    write(&server, "key");
+    crash_and_restart(&mut server);
+    assert_eq!(holds(&server, "key"), KEPT);
+}

@@ -13,7 +13,7 @@ use ruvio_shared::settings::{Profile, Settings};
 use super::{READS, WRITES};
 use crate::commands::transcript::Player;
 use crate::keyspace::UnixMs;
-use crate::persistence::{Helpers, Storage};
+use crate::persistence::{Helpers, Loaded, Storage};
 
 const HISTORY: u64 = 7;
 const DATABASES: usize = 2;
@@ -163,7 +163,9 @@ impl Server {
         self.kill();
         let shard = &mut self.player.shard;
         let keyspace = &mut shard.keyspace;
-        shard.storage = Some(Storage::open(&self.dir, 0, &self.settings, &self.helpers, keyspace)?);
+        let loaded = Loaded::read(&self.dir, 0, keyspace)?;
+        shard.storage =
+            Some(Storage::open(&self.dir, loaded, &self.settings, &self.helpers, keyspace)?);
         self.now = Instant::now();
         Ok(())
     }

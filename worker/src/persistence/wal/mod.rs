@@ -4,6 +4,7 @@
 //! the next replay yields a prefix of the records that holds all up to [`Wal::durable`].
 
 mod format;
+mod head;
 mod reader;
 mod repair;
 mod replay;
@@ -16,6 +17,7 @@ mod writer;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
+pub(crate) use head::remove;
 pub(crate) use repair::repair;
 pub(crate) use replay::{Replayed, replay};
 pub(crate) use writer::Wal;

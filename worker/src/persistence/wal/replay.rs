@@ -1,7 +1,7 @@
 //! Reads the log back, and tells the torn tail that a crash leaves from damage. Changes no file.
 //!
 //! Unsynced pages and names reach the disk in any order, so an intact batch after a hole proves
-//! nothing. The hole is damage only if some batch says that the missing record had been synced.
+//! nothing. The hole is damage only if a batch or the head says that the record had been synced.
 
 use std::path::PathBuf;
 
@@ -50,6 +50,8 @@ pub(super) struct Ending {
 struct Replay<'a, 'b> {
     after_sequence: u64,
     next_sequence: u64,
+    /// The segment that the log is known to have reached, or 0.
+    head: u64,
     progress: &'a mut dyn FnMut(u64),
     visit: &'a mut Visit<'b>,
     replayed: Replayed,
@@ -64,9 +66,12 @@ pub(crate) fn replay(
     visit: &mut Visit<'_>,
 ) -> Result<Replayed, Damage> {
     let replayed = Replayed { last_sequence: after_sequence, ..Replayed::default() };
-    let segments = needed_segments(files, after_sequence)?;
+    // A running server moves the head after it adds a segment, so a check reads them the other way.
+    let heads = files.heads().map_err(|error| Damage::new(files.head_dir(), 0, error))?;
+    let head = heads.last().copied().unwrap_or(0);
+    let segments = needed_segments(files, after_sequence, head)?;
     let Some(&next_sequence) = segments.first() else { return Ok(replayed) };
-    let mut replay = Replay { after_sequence, next_sequence, progress, visit, replayed };
+    let mut replay = Replay { after_sequence, next_sequence, head, progress, visit, replayed };
     for (index, &segment) in segments.iter().enumerate() {
         let later = &segments[index + 1..];
         let mut reader = SegmentReader::open(files, segment)?;
@@ -83,13 +88,20 @@ pub(crate) fn replay(
 }
 
 /// The segments from the one that would hold the record after `after_sequence`.
-fn needed_segments(files: &ShardFiles, after_sequence: u64) -> Result<Vec<u64>, Damage> {
+fn needed_segments(files: &ShardFiles, after_sequence: u64, head: u64) -> Result<Vec<u64>, Damage> {
     let mut segments = files.segments().map_err(|error| Damage::new(files.wal_dir(), 0, error))?;
+    if segments.last().copied().unwrap_or(0) < head {
+        return Err(Damage::new(
+            files.segment(head),
+            0,
+            "the newest segment of the log is missing",
+        ));
+    }
     let wanted = after_sequence.saturating_add(1);
     match (segments.iter().rposition(|&first| first <= wanted), segments.first()) {
         (None, Some(&first)) => {
-            let what = format!("records {wanted} to {} are missing before this segment", first - 1);
-            Err(Damage::new(files.segment(first), 0, what))
+            let what = format!("records {wanted} to {} are missing with their segment", first - 1);
+            Err(Damage::new(files.segment(wanted), 0, what))
         }
         (start, _) => Ok(segments.split_off(start.unwrap_or(0))),
     }
@@ -154,7 +166,7 @@ impl Replay<'_, '_> {
         reason: &str,
     ) -> Result<u64, Damage> {
         let here = reader.survey()?;
-        let (mut bytes, mut synced) = (here.bytes, here.synced);
+        let (mut bytes, mut synced) = (here.bytes, here.synced.max(self.head.saturating_sub(1)));
         for &segment in later {
             let remains = SegmentReader::open(files, segment)?.survey()?;
             (bytes, synced) = (bytes + remains.bytes, synced.max(remains.synced));
@@ -169,10 +181,15 @@ impl Replay<'_, '_> {
         }
         if synced >= self.next_sequence {
             let missing = self.next_sequence;
-            return Err(reader.damage(format!(
+            let mut what = format!(
                 "{reason}, so record {missing} is missing, although the log was synced through \
                  record {synced}"
-            )));
+            );
+            // A segment that was cut between two batches looks like one that lost its successor.
+            if here.bytes == 0 && missing > segment {
+                what += &format!(". It may have been in {}", files.segment(missing).display());
+            }
+            return Err(reader.damage(what));
         }
         self.replayed.torn =
             Some(Torn { path: files.segment(segment), offset: reader.offset(), bytes });

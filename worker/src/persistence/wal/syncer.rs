@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use ruvio_shared::data_dir::ShardFiles;
 use ruvio_shared::disk::DiskFile;
 
-use super::{Fault, lock};
+use super::{Fault, head, lock};
 use crate::persistence::background::Background;
 
 /// With this many full segments open and unsynced, a rotation waits for the disk.
@@ -23,7 +23,14 @@ const MAX_UNSYNCED_SEGMENTS: usize = 32;
 pub(crate) struct SyncStatistics {
     pub(crate) count: u64,
     pub(crate) time: Duration,
-    pub(crate) longest: Duration,
+}
+
+/// A segment that will get no more writes.
+pub(super) struct Closed {
+    pub(super) file: Arc<dyn DiskFile>,
+    pub(super) len: u64,
+    /// The first sequence of the next segment.
+    pub(super) successor: u64,
 }
 
 pub(super) struct Syncer {
@@ -45,8 +52,7 @@ struct Shared {
 /// What the next sync has to do. Requests that come before it starts are merged.
 #[derive(Default)]
 struct Request {
-    /// Segments that will get no more writes, each with its final length.
-    closed: Vec<(Arc<dyn DiskFile>, u64)>,
+    closed: Vec<Closed>,
     /// The segment in use, and the last sequence that was written.
     target: Option<(Arc<dyn DiskFile>, u64)>,
     queued: bool,
@@ -85,11 +91,11 @@ impl Syncer {
     }
 
     /// Has the next sync finish a segment, and store the name of the one that follows it.
-    pub(super) fn close_segment(&self, file: Arc<dyn DiskFile>, len: u64) {
+    pub(super) fn close_segment(&self, segment: Closed) {
         if lock(&self.shared.request).closed.len() >= MAX_UNSYNCED_SEGMENTS {
             self.helper.wait();
         }
-        lock(&self.shared.request).closed.push((file, len));
+        lock(&self.shared.request).closed.push(segment);
     }
 
     /// Has the next sync cover the log through `sequence`, where `file` is the segment in use.
@@ -132,14 +138,17 @@ impl Shared {
         }
     }
 
-    fn finish_segments(&self, closed: &[(Arc<dyn DiskFile>, u64)]) -> io::Result<()> {
-        for (file, len) in closed {
+    fn finish_segments(&self, closed: &[Closed]) -> io::Result<()> {
+        let Some(newest) = closed.last() else { return Ok(()) };
+        for Closed { file, len, .. } in closed {
             if let Err(error) = file.set_len(*len) {
                 log::warn!("a segment keeps its unused space: {error}");
             }
             file.sync()?;
         }
-        if closed.is_empty() { Ok(()) } else { self.files.disk.sync_dir(self.files.wal_dir()) }
+        self.files.disk.sync_dir(self.files.wal_dir())?;
+        head::advance(&self.files, newest.successor);
+        Ok(())
     }
 }
 
@@ -147,6 +156,5 @@ impl SyncStatistics {
     fn add(&mut self, time: Duration) {
         self.count += 1;
         self.time += time;
-        self.longest = self.longest.max(time);
     }
 }

@@ -265,6 +265,7 @@ fn missing_and_foreign_segments_are_damage() {
     };
     let remove = |segment| move |rig: &Rig| rig.disk.remove(&rig.files.segment(segment)).unwrap();
     assert!(refusal(&remove(1)).contains("records 1 to 4 are missing"));
+    assert!(refusal(&remove(9)).contains("09.wal, at byte 0: the newest segment"));
     assert!(refusal(&remove(5)).contains("record 5 is missing"));
     assert!(refusal(&|rig| rig.overwrite(9, 0, &[0; 200])).contains("record 9 is missing"));
     assert!(refusal(&|rig| rig.overwrite(9, 8, &[2])).contains("format version is 2"));

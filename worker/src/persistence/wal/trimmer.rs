@@ -46,6 +46,10 @@ impl Trimmer {
         lock(&self.closed).iter().map(|segment| segment.bytes).sum()
     }
 
+    pub(super) fn is_busy(&self) -> bool {
+        self.helper.is_busy()
+    }
+
     pub(super) fn trim(&self, through_sequence: u64) {
         let (files, closed) = (self.files.clone(), self.closed.clone());
         self.helper.run(move || {

@@ -13,9 +13,9 @@ use super::format::{
     record_ends,
 };
 use super::space::Space;
-use super::syncer::{SyncStatistics, Syncer};
+use super::syncer::{Closed, SyncStatistics, Syncer};
 use super::trimmer::Trimmer;
-use super::{Fault, Options};
+use super::{Fault, Options, head};
 use crate::persistence::background::{Background, Helpers};
 
 /// The most that a write adds to its records.
@@ -63,16 +63,17 @@ impl Wal {
         helpers: &Helpers,
     ) -> io::Result<Self> {
         let header = new_header(&files, last_sequence)?;
-        let path = files.segment(header.first_sequence);
+        let (spare, path) = (spare_path(&files), files.segment(header.first_sequence));
         // Neither holds a record. Were they only truncated, a power cut could bring old bytes back.
-        for leftover in [&spare_path(&files), &path] {
-            match files.disk.remove(leftover) {
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                removed => removed?,
-            }
+        match files.disk.remove(&spare) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            removed => removed?,
         }
-        let current = Space::new(files.disk.create(&path)?);
+        let current = Space::new(files.disk.create(&spare)?);
+        // The head may name this segment already, so it is replaced in one step.
+        files.disk.rename(&spare, &path)?;
         files.disk.sync_dir(files.wal_dir())?;
+        head::advance(&files, header.first_sequence);
         Ok(Self {
             segment_bytes: options.segment_bytes,
             header,
@@ -178,6 +179,10 @@ impl Wal {
     /// Has a helper delete the closed segments that hold nothing after `through_sequence`.
     pub(crate) fn trim(&self, through_sequence: u64) {
         self.trimmer.trim(through_sequence);
+    }
+
+    pub(crate) fn is_trimming(&self) -> bool {
+        self.trimmer.is_busy()
     }
 
     /// The last sequence that the kernel has.
@@ -341,7 +346,7 @@ impl Wal {
         self.trimmer.add(self.header.first_sequence..header.first_sequence, full.end());
         self.header = header;
         let (file, len) = full.close();
-        self.syncer.close_segment(file, len);
+        self.syncer.close_segment(Closed { file, len, successor: header.first_sequence });
         self.aim_sync();
         self.syncer.sync_on_helper();
         Ok(())
