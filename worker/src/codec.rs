@@ -7,6 +7,19 @@
 #[error("{0}")]
 pub(crate) struct Malformed(pub(crate) &'static str);
 
+impl Malformed {
+    pub(crate) const MISFIT: Self = Self("an edit does not fit the data before it");
+}
+
+#[inline(always)]
+pub(crate) fn leb128(mut number: u64, mut push: impl FnMut(u8)) {
+    while number >= 0x80 {
+        push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    push(number as u8);
+}
+
 pub(crate) trait Encode {
     fn number(&mut self, number: u64) -> &mut Self;
     fn bytes(&mut self, bytes: &[u8]) -> &mut Self;
@@ -14,12 +27,8 @@ pub(crate) trait Encode {
 
 impl Encode for Vec<u8> {
     #[inline]
-    fn number(&mut self, mut number: u64) -> &mut Self {
-        while number >= 0x80 {
-            self.push(number as u8 | 0x80);
-            number >>= 7;
-        }
-        self.push(number as u8);
+    fn number(&mut self, number: u64) -> &mut Self {
+        leb128(number, |byte| self.push(byte));
         self
     }
 
@@ -60,6 +69,16 @@ impl<'a> Decoder<'a> {
 
     #[inline]
     pub(crate) fn number(&mut self) -> Result<u64, Malformed> {
+        match self.0 {
+            &[number @ ..0x80, ref rest @ ..] => {
+                self.0 = rest;
+                Ok(number.into())
+            }
+            _ => self.long_number(),
+        }
+    }
+
+    fn long_number(&mut self) -> Result<u64, Malformed> {
         let mut number = 0;
         for shift in (0..u64::BITS).step_by(7) {
             let byte = self.byte()?;
@@ -75,6 +94,67 @@ impl<'a> Decoder<'a> {
     pub(crate) fn bytes(&mut self) -> Result<&'a [u8], Malformed> {
         let len = self.number()?;
         self.take(len as usize)
+    }
+}
+
+/// What a stored change can have as a field.
+pub(crate) trait Field<'a>: Sized {
+    fn encode(self, out: &mut Vec<u8>);
+    fn decode(fields: &mut Decoder<'a>) -> Result<Self, Malformed>;
+}
+
+impl<'a> Field<'a> for &'a [u8] {
+    #[inline]
+    fn encode(self, out: &mut Vec<u8>) {
+        out.bytes(self);
+    }
+
+    #[inline]
+    fn decode(fields: &mut Decoder<'a>) -> Result<Self, Malformed> {
+        fields.bytes()
+    }
+}
+
+/// Makes a type a field that is stored as a number, given the conversions to and from one.
+macro_rules! stored_as_number {
+    ($type:ty, $to:expr, $from:expr) => {
+        impl Field<'_> for $type {
+            #[inline]
+            fn encode(self, out: &mut Vec<u8>) {
+                out.number($to(self));
+            }
+
+            #[inline]
+            fn decode(fields: &mut Decoder) -> Result<Self, Malformed> {
+                fields.number().map($from)
+            }
+        }
+    };
+}
+
+stored_as_number!(u64, u64::from, u64::from);
+stored_as_number!(usize, |count| count as u64, |number| number as usize);
+stored_as_number!(bool, u64::from, |number| number != 0);
+// The sign goes into the lowest bit, so that small negative numbers stay short.
+stored_as_number!(i64, |signed: i64| (signed << 1 ^ signed >> 63) as u64, |number| (number >> 1)
+    as i64
+    ^ -((number & 1) as i64));
+// A round float ends in zeros, which reversing its bytes turns into a small number.
+stored_as_number!(f64, |float: f64| float.to_bits().swap_bytes(), |number| f64::from_bits(
+    number.swap_bytes()
+));
+
+/// A zero byte, or a one and the field.
+impl<'a, T: Field<'a>> Field<'a> for Option<T> {
+    #[inline]
+    fn encode(self, out: &mut Vec<u8>) {
+        self.is_some().encode(out);
+        self.into_iter().for_each(|field| field.encode(out));
+    }
+
+    #[inline]
+    fn decode(fields: &mut Decoder<'a>) -> Result<Self, Malformed> {
+        bool::decode(fields)?.then(|| T::decode(fields)).transpose()
     }
 }
 

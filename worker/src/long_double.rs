@@ -6,8 +6,9 @@ use std::io::Write;
 
 use num_bigint::BigUint;
 pub(crate) use rustc_apfloat::Float;
+use rustc_apfloat::ieee::Double;
 pub(crate) use rustc_apfloat::ieee::X87DoubleExtended as LongDouble;
-use rustc_apfloat::{Round, Status};
+use rustc_apfloat::{FloatConvert, Round, Status};
 
 /// Redis's limit, which also bounds the work of rounding.
 const MAX_TEXT_BYTES: usize = 5 * 1024 - 1;
@@ -24,6 +25,22 @@ pub(crate) fn parse(text: &[u8]) -> Option<LongDouble> {
     let (negative, unsigned) = split_sign(text);
     let magnitude = parse_short(unsigned).or_else(|| parse_any(&unsigned.to_ascii_lowercase()))?;
     Some(if negative { -magnitude } else { magnitude })
+}
+
+/// Reads what C's `strtod` does, with the same exceptions.
+#[inline]
+pub(crate) fn parse_double(text: &[u8]) -> Option<f64> {
+    match str::from_utf8(text).ok()?.parse::<f64>() {
+        Ok(number) if number.is_normal() => Some(number),
+        _ if text == b"0" => Some(0.0),
+        _ => {
+            let wide = parse(text)?;
+            let narrow: Double = wide.convert(&mut false).value;
+            let is_in_range =
+                narrow.is_zero() == wide.is_zero() && narrow.is_finite() == wide.is_finite();
+            is_in_range.then(|| f64::from_bits(narrow.to_bits() as u64))
+        }
+    }
 }
 
 /// An everyday decimal is a quotient of two exact numbers, so one division rounds it correctly.

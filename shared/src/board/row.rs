@@ -66,6 +66,7 @@ metrics! {
     /// A present level, cleared when its worker dies.
     Gauge in gauges {
         Clients,
+        BlockedClients,
         UsedMemory,
         OpsPerSecond,
         /// Records since the published checkpoint.

@@ -152,5 +152,20 @@ declare_settings! {
         /// How many expired keys the background sweep removes between two looks at the clock.
         active_expire_maintenance_keys: usize = 16, Number(1, 1024),
             "RUVIO_ACTIVE_EXPIRE_MAINTENANCE_KEYS", "active-expire-maintenance-keys";
+        /// A hash with more fields than this moves from a packed list into a table.
+        hash_max_compact_entries: usize = 64, Number(0, 4096),
+            "RUVIO_HASH_MAX_COMPACT_ENTRIES", "hash-max-compact-entries";
+        /// So does a hash with a field or value longer than this.
+        hash_max_compact_value_bytes: usize = 64, Number(0, 4096),
+            "RUVIO_HASH_MAX_COMPACT_VALUE_BYTES", "hash-max-compact-value-bytes";
+        /// A set of up to this many integers is a sorted array. 0 turns that encoding off.
+        set_max_intset_entries: usize = 512, Number(0, 65536),
+            "RUVIO_SET_MAX_INTSET_ENTRIES", "set-max-intset-entries";
+        /// A list with more items than this moves from one packed buffer into a chain of nodes.
+        list_max_compact_entries: usize = 128, Number(0, 4096),
+            "RUVIO_LIST_MAX_COMPACT_ENTRIES", "list-max-compact-entries";
+        /// So does a list with an item longer than this.
+        list_max_compact_value_bytes: usize = 64, Number(0, 4096),
+            "RUVIO_LIST_MAX_COMPACT_VALUE_BYTES", "list-max-compact-value-bytes";
     }
 }

@@ -6,21 +6,39 @@
 
 use ruvio_shared::board::Counter;
 
-use super::{Command, CommandError, Flag, Outcome, Shard};
+use super::{Client, Command, CommandError, Flag, Outcome, Shard};
 use crate::persistence::Refusal;
 
 /// What a record may need for each argument besides its bytes, and once for a computed value.
 const BYTES_PER_ARGUMENT: usize = 32;
-const COMPUTED_BYTES: usize = 8 << 10;
+const COMPUTED_BYTES: usize = 32 << 10;
 
 impl Shard {
-    /// Whether `command` must wait, because a checkpoint's writer has fallen behind.
+    /// Whether `command` must wait for a running checkpoint.
     #[inline]
-    pub(crate) fn holds_back(&mut self, command: &Command) -> bool {
-        let must_wait = self.keyspace.snapshot.is_full() && command.flags.contains(Flag::WRITE);
-        if must_wait && !std::mem::replace(&mut self.has_waiting_writers, true) {
+    pub(crate) fn holds_back(
+        &mut self,
+        client: &Client,
+        command: &Command,
+        arguments: &[&[u8]],
+    ) -> bool {
+        self.keyspace.snapshot.room.is_some()
+            && command.flags.contains(Flag::WRITE)
+            && self.is_in_the_way_of_checkpoint(client.database, command.find_keys(arguments))
+    }
+
+    /// Whether the checkpoint's writer has fallen behind, or one of `keys` is being saved.
+    fn is_in_the_way_of_checkpoint<'a>(
+        &mut self,
+        database: usize,
+        mut keys: impl Iterator<Item = &'a [u8]>,
+    ) -> bool {
+        let is_full = self.keyspace.snapshot.is_full();
+        if is_full && !self.has_waiting_writers {
             self.row().add(Counter::CheckpointOverloads, 1);
         }
+        let must_wait = is_full || keys.any(|key| self.keyspace.is_being_saved(database, key));
+        self.has_waiting_writers |= must_wait;
         must_wait
     }
 
@@ -33,10 +51,11 @@ impl Shard {
         let most_bytes = arguments
             .iter()
             .fold(COMPUTED_BYTES, |sum, argument| sum + 2 * argument.len() + BYTES_PER_ARGUMENT);
-        let is_bounded = most_bytes <= log.wal.max_record_bytes();
-        log.make_room(&self.keyspace, if is_bounded { most_bytes } else { 0 })?;
-        if !is_bounded {
-            self.keyspace.arm_undo();
+        let spare_bytes = log.wal.max_record_bytes().checked_sub(most_bytes);
+        log.make_room(&self.keyspace, spare_bytes.map_or(0, |_| most_bytes))?;
+        match spare_bytes {
+            Some(bytes) => self.keyspace.spare_record_bytes = bytes,
+            None => self.keyspace.arm_undo(),
         }
         Ok(())
     }

@@ -1,9 +1,11 @@
 //! Reads a command's arguments from left to right.
 
+use rustc_apfloat::Round;
 use ruvio_shared::resp::parse_integer;
 
 use super::CommandError;
-use crate::long_double::{self, LongDouble};
+use crate::keyspace::UnixMs;
+use crate::long_double::{self, Float, LongDouble};
 
 /// The arguments that a handler has not read yet. Dispatch has checked the arity.
 #[derive(Clone, Copy)]
@@ -41,6 +43,26 @@ impl<'a> Args<'a> {
         integer(self.bytes()?)
     }
 
+    #[inline]
+    pub(crate) fn double(&mut self) -> Result<f64, CommandError> {
+        double(self.bytes()?)
+    }
+
+    /// When a wait of so many seconds ends, unless it is zero and never does.
+    pub(crate) fn timeout_seconds(&mut self, now: UnixMs) -> Result<Option<UnixMs>, CommandError> {
+        let seconds = long_double::parse(self.bytes()?)
+            .ok_or(CommandError::new("ERR timeout is not a float or out of range"))?;
+        let span = (seconds * LongDouble::from_u128(1000).value).value;
+        timeout(span.to_i128_r(128, Round::TowardPositive, &mut false).value, now)
+    }
+
+    /// The same for milliseconds.
+    pub(crate) fn timeout_ms(&mut self, now: UnixMs) -> Result<Option<UnixMs>, CommandError> {
+        let span = parse_integer(self.bytes()?)
+            .ok_or(CommandError::new("ERR timeout is not an integer or out of range"))?;
+        timeout(span.into(), now)
+    }
+
     /// The next argument as an option's name, to be matched in upper case.
     #[inline]
     pub(crate) fn keyword(&mut self) -> Option<Keyword<'a>> {
@@ -75,6 +97,21 @@ impl<'a> Args<'a> {
 #[inline]
 pub(crate) fn integer(text: &[u8]) -> Result<i64, CommandError> {
     parse_integer(text).ok_or(CommandError::NOT_INTEGER)
+}
+
+fn timeout(span_ms: i128, now: UnixMs) -> Result<Option<UnixMs>, CommandError> {
+    match span_ms {
+        ..0 => Err(CommandError::new("ERR timeout is negative")),
+        0 => Ok(None),
+        1.. => i64::try_from(span_ms.saturating_add(now.into()))
+            .map(|end| Some(end.cast_unsigned()))
+            .map_err(|_| CommandError::new("ERR timeout is out of range")),
+    }
+}
+
+#[inline]
+pub(crate) fn double(text: &[u8]) -> Result<f64, CommandError> {
+    long_double::parse_double(text).ok_or(CommandError::NOT_FLOAT)
 }
 
 pub(crate) fn long_double(text: &[u8]) -> Result<LongDouble, CommandError> {

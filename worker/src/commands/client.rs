@@ -16,6 +16,8 @@ pub(super) static FAMILY: Family = Family { group: "connection", acl: Acl::CONNE
         server_row("client|no-touch", 3, USUAL,      no_touch).doc("<ON | OFF>", "Says whether this connection's commands leave idle times alone."),
         server_row("client|setinfo",  4, USUAL,      setinfo).doc("<LIB-NAME name | LIB-VER version>", "Records which library this connection uses."),
         server_row("client|setname",  3, USUAL,      setname).doc("name", "Names this connection; an empty name removes it."),
+        server_row("client|unblock", -3, FOR_ADMINS, unblock).scope(Scope::AlwaysEverywhere(Merge::Sum))
+            .doc("id [TIMEOUT | ERROR]", "Ends a client's wait for a key, as a timeout does or with an error."),
         server_row("client|help",     2, &[LOADING, STALE], help).doc("", "Lists the subcommands."),
     ]).doc("", "Groups the commands about connections."),
 ]};
@@ -64,6 +66,24 @@ fn label(what: &[u8], text: &[u8]) -> Result<Box<str>, CommandError> {
         return Err(CommandError::quoting("ERR ", what, rule));
     }
     Ok(String::from_utf8_lossy(text).into())
+}
+
+fn unblock(context: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
+    if args.rest().len() > 2 {
+        return Err(CommandError::new(
+            "ERR unknown subcommand or wrong number of arguments for 'unblock'. Try CLIENT HELP.",
+        ));
+    }
+    let id = args.bytes()?;
+    let error = if args.is_empty() || args.accept("TIMEOUT") {
+        None
+    } else if args.accept("ERROR") {
+        Some(CommandError::new("UNBLOCKED client unblocked via CLIENT UNBLOCK"))
+    } else {
+        return Err(CommandError::new("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR"));
+    };
+    reply.integer(context.shard.unblock(super::args::integer(id)?.cast_unsigned(), error.as_ref()));
+    Ok(())
 }
 
 fn no_evict(context: &mut Context, args: Args, reply: &mut Reply) -> Outcome {

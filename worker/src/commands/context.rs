@@ -5,12 +5,14 @@ use ruvio_shared::control::{Start, ToSupervisor};
 use ruvio_shared::resp::Protocol;
 use ruvio_shared::settings::{PortMode, Settings};
 
+use super::blocking::Blocked;
 use crate::keyspace::{Keyspace, UnixMs};
 use crate::persistence::Storage;
 
 /// One shard, without its sockets.
 pub(crate) struct Shard {
     pub(crate) keyspace: Keyspace,
+    pub(crate) blocked: Blocked,
     /// What the supervisor said at the start: the settings, and who we are.
     pub(crate) start: Start,
     pub(crate) board: Board,
@@ -29,9 +31,10 @@ impl Shard {
         let protocol = &start.settings.protocol;
         let databases = if start.settings.shards == 1 { protocol.databases } else { 1 };
         let mut keyspace = Keyspace::new(databases, start.hash_seed ^ u64::from(start.shard), now);
-        keyspace.max_string_bytes = protocol.max_value_bytes;
+        keyspace.limits = (&start.settings).into();
         Self {
             keyspace,
+            blocked: Blocked::default(),
             start,
             board,
             storage: None,
@@ -102,6 +105,14 @@ pub(crate) struct Client {
     pub(crate) connected_at: UnixMs,
     /// The client's address and ours. A client of another shard has none here.
     pub(crate) addresses: Option<(std::net::SocketAddr, std::net::SocketAddr)>,
+}
+
+impl Client {
+    /// What it takes to run a command on the data in this client's absence.
+    pub(super) fn deputy(&self) -> Self {
+        let Self { id, protocol, database, no_touch, .. } = *self;
+        Self { id, protocol, database, no_touch, ..Self::default() }
+    }
 }
 
 pub(crate) struct Context<'a> {

@@ -81,6 +81,7 @@ fn server(shard: &Shard, report: &mut Report) {
 
 fn clients(shard: &Shard, report: &mut Report) {
     report.field("connected_clients", shard.board.total(Gauge::Clients));
+    report.field("blocked_clients", shard.board.total(Gauge::BlockedClients));
 }
 
 fn memory(shard: &Shard, report: &mut Report) {

@@ -125,11 +125,11 @@ fn is_free(db: &mut Keyspace, database: usize, key: &[u8]) -> bool {
 
 fn object_encoding(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
     let key = args.bytes()?;
-    let string = db.inspect(key).map(Entry::string).transpose()?;
-    reply.bulk_or_null(string.map(|string| match parse_integer(string) {
-        Some(_) => "int",
-        None if key.len() + string.len() <= MAX_EMBEDDED_BYTES => "embstr",
-        None => "raw",
+    reply.bulk_or_null(db.inspect(key).and_then(|entry| match entry.string() {
+        Ok(string) if parse_integer(string).is_some() => Some("int"),
+        Ok(string) if key.len() + string.len() <= MAX_EMBEDDED_BYTES => Some("embstr"),
+        Ok(_) => Some("raw"),
+        Err(_) => entry.collection_encoding(),
     }));
     Ok(())
 }

@@ -2,6 +2,9 @@
 
 mod admission;
 mod args;
+#[cfg(test)]
+mod audit;
+mod blocking;
 mod client;
 mod cluster;
 mod connection;
@@ -16,6 +19,7 @@ mod introspection;
 mod key_spec;
 mod keys;
 mod lifetime;
+mod listeners;
 mod persistence;
 mod refused;
 mod row;
@@ -27,6 +31,7 @@ pub(crate) mod table;
 pub(crate) mod transcript;
 
 use args::Args;
+use blocking::Wait;
 pub(crate) use context::{Client, Context, Shard};
 pub(crate) use error::CommandError;
 pub(crate) use key_spec::{KeyPosition, KeySpec};
@@ -35,6 +40,9 @@ pub(crate) use scan::shard_of_cursor;
 
 /// What a handler returns. Its reply has been written if this is `Ok`.
 type Outcome = Result<(), CommandError>;
+
+/// What a blocking handler returns: a wait, if it found nothing to reply with.
+type Attempt = Result<Option<Wait>, CommandError>;
 
 static FAMILIES: &[&Family] = &[
     &strings::FAMILY,
@@ -58,7 +66,9 @@ mod prelude {
     pub(super) use super::key_spec::uses::*;
     pub(super) use super::key_spec::{counted_keys, key, keys};
     pub(super) use super::row::flags::*;
-    pub(super) use super::row::{Acl, container, refused, row, server_row};
-    pub(super) use super::{Args, CommandError, Context, Family, Merge, Outcome, Scope};
+    pub(super) use super::row::{Acl, blocking_row, container, refused, row, server_row};
+    pub(super) use super::{
+        Args, Attempt, CommandError, Context, Family, Merge, Outcome, Scope, Wait,
+    };
     pub(super) use crate::keyspace::Keyspace;
 }

@@ -69,8 +69,7 @@ impl Shard {
     }
 
     /// Writes the reply that SAVE has been waiting for.
-    pub(crate) fn answer_save(&self, client: &mut Client, succeeded: bool, out: &mut Vec<u8>) {
-        client.is_parked = false;
+    pub(crate) fn answer_save(&self, client: &Client, succeeded: bool, out: &mut Vec<u8>) {
         if succeeded {
             Reply::new(out, client.protocol).ok();
         } else {

@@ -3,7 +3,7 @@
 use bitflags::bitflags;
 use ruvio_shared::resp::Reply;
 
-use super::{Args, Context, KeySpec, Outcome};
+use super::{Args, Attempt, Context, KeySpec, Outcome};
 use crate::keyspace::Keyspace;
 
 /// Commands that belong together, such as those on strings.
@@ -27,6 +27,8 @@ pub(crate) struct Command {
     /// The ACL categories that follow from neither its flags nor its family.
     pub(crate) acl: Acl,
     pub(crate) keys: &'static [KeySpec],
+    /// Which argument is looked up inside the first key's value, counting from the end if negative.
+    pub(crate) member_at: Option<i8>,
     pub(crate) scope: Scope,
     /// Whether it is always over so soon that the clock need not be read after it.
     pub(crate) is_quick: bool,
@@ -38,6 +40,7 @@ pub(crate) struct Command {
 }
 
 pub(crate) type DataHandler = fn(&mut Keyspace, Args, &mut Reply) -> Outcome;
+pub(crate) type BlockingHandler = fn(&mut Keyspace, Args, &mut Reply) -> Attempt;
 pub(crate) type ServerHandler = fn(&mut Context, Args, &mut Reply) -> Outcome;
 
 /// A handler checks its arguments before its first change, so that an error leaves nothing behind.
@@ -46,6 +49,8 @@ pub(crate) type ServerHandler = fn(&mut Context, Args, &mut Reply) -> Outcome;
 pub(crate) enum Handler {
     /// Needs nothing but the data.
     Data(DataHandler),
+    /// Needs nothing but the data, and may have to wait for it.
+    Blocking(BlockingHandler),
     /// Needs the client or the server too.
     Server(ServerHandler),
     /// A Redis command that Ruvio does not serve, and what to do instead.
@@ -54,14 +59,16 @@ pub(crate) enum Handler {
     Container,
 }
 
-/// Where a command without keys runs when all shards share one port.
+/// Where a command without keys runs.
 #[derive(Clone, Copy)]
 pub(crate) enum Scope {
     /// On the shard that received it.
     Here,
-    /// On every shard.
+    /// On every shard, if they share one port.
     Everywhere(Merge),
-    /// On the shard that its first argument, a SCAN cursor, has reached.
+    /// On every shard, whatever their ports.
+    AlwaysEverywhere(Merge),
+    /// On the shard that its first argument, a SCAN cursor, has reached, if they share one port.
     Cursor,
 }
 
@@ -155,6 +162,18 @@ pub(crate) const fn row(
     Command::new(name, arity, flags, Handler::Data(handler)).keys(keys)
 }
 
+/// A command on the data that may wait for it.
+pub(crate) const fn blocking_row(
+    name: &'static str,
+    arity: i16,
+    flags: &[Flag],
+    keys: &'static [KeySpec],
+    handler: BlockingHandler,
+) -> Command {
+    let command = Command::new(name, arity, flags, Handler::Blocking(handler)).keys(keys);
+    Command { flags: command.flags.union(Flag::BLOCKING), ..command }
+}
+
 /// A command on the client or the server.
 pub(crate) const fn server_row(
     name: &'static str,
@@ -197,6 +216,7 @@ impl Command {
             name_words,
             acl,
             keys: &[],
+            member_at: None,
             scope,
             is_quick,
             handler,
@@ -218,6 +238,10 @@ impl Command {
         Self { keys, ..self }
     }
 
+    pub(crate) const fn member(self, at: i8) -> Self {
+        Self { member_at: Some(at), ..self }
+    }
+
     pub(crate) const fn quick(self) -> Self {
         Self { is_quick: true, ..self }
     }
@@ -234,6 +258,11 @@ impl Command {
     pub(crate) fn accepts(&self, arguments: usize) -> bool {
         let needed = usize::from(self.arity.unsigned_abs());
         arguments == needed || self.arity < 0 && arguments > needed
+    }
+
+    #[inline]
+    pub(crate) fn may_block(&self) -> bool {
+        self.flags.contains(Flag::BLOCKING)
     }
 
     /// All its ACL categories, given the family it is in.

@@ -1,14 +1,16 @@
 //! Plays a redis-cli transcript against one shard, on a clock that only the transcript moves.
 //!
 //! `> ` starts a command, the next line is its reply, and `@advance 5ms` moves the clock. Arrays
-//! stand on one line, as `["a", (integer) 1]`, and maps as `{"a": "b"}`.
+//! stand on one line, as `["a", (integer) 1]`, and maps as `{"a": "b"}`. `@client 2` makes another
+//! client speak. One that must wait gets `(no reply)`, and `@answer` is followed by what it has got
+//! since. Every write is also saved, undone and replayed: see [`super::audit`].
 
 use ruvio_shared::board::Board;
 use ruvio_shared::control::Start;
 use ruvio_shared::resp::{Frame, Limits, parse_request};
 use ruvio_shared::settings::Settings;
 
-use super::{Client, Shard, table};
+use super::{Client, Command, Shard, table};
 
 /// The time at which every transcript begins.
 const START_MS: u64 = 1_800_000_000_000;
@@ -21,6 +23,7 @@ pub(crate) fn transcript(text: &str) {
 pub(crate) struct Player {
     pub(crate) shard: Shard,
     pub(crate) client: Client,
+    others: Vec<Client>,
 }
 
 impl Player {
@@ -36,7 +39,11 @@ impl Player {
             supervisor_pid: 1,
             started_at_ms: START_MS,
         };
-        Self { shard: Shard::new(start, board, START_MS), client: Client::default() }
+        Self {
+            shard: Shard::new(start, board, START_MS),
+            client: Client::default(),
+            others: Vec::new(),
+        }
     }
 
     #[track_caller]
@@ -46,15 +53,35 @@ impl Player {
             if let Some(span) = line.strip_prefix("@advance ") {
                 let span: u64 = span.strip_suffix("ms").unwrap().parse().unwrap();
                 self.shard.keyspace.advance(self.shard.keyspace.now() + span);
+                self.shard.time_out_waiters();
+            } else if let Some(id) = line.strip_prefix("@client ") {
+                let id = id.parse().unwrap();
+                let next = self.others.extract_if(.., |client| client.id == id).next();
+                let next = next.unwrap_or(Client { id, ..Client::default() });
+                self.others.push(std::mem::replace(&mut self.client, next));
+            } else if line == "@answer" {
+                let answers = &mut self.shard.blocked.answers;
+                let answer = answers.extract_if(.., |(id, _)| *id == self.client.id).next();
+                self.client.is_parked = answer.is_none();
+                assert_eq!(Some(&*render_one(&answer.unwrap_or_default().1)), lines.next());
             } else {
                 let command = line.strip_prefix("> ").expect("a line is a command or a directive");
-                assert_eq!(Some(self.call(command).as_str()), lines.next(), "{line}");
+                assert_eq!(Some(self.call_audited(command).as_str()), lines.next(), "{line}");
             }
         }
     }
 
     /// Runs an inline command and renders its reply.
     pub(crate) fn call(&mut self, command: &str) -> String {
+        self.call_through(Shard::execute, command)
+    }
+
+    /// The same with an audit, which takes time in proportion to all the data.
+    pub(crate) fn call_audited(&mut self, command: &str) -> String {
+        self.call_through(Shard::execute_audited, command)
+    }
+
+    fn call_through(&mut self, execute: Execute, command: &str) -> String {
         let limits = Limits {
             max_arguments: usize::MAX,
             max_value_bytes: usize::MAX,
@@ -68,17 +95,24 @@ impl Player {
         let (mut arguments, mut out) = (Vec::new(), Vec::new());
         parse_request(&array, &limits, |argument| arguments.push(argument)).unwrap();
         match table::resolve(&arguments) {
-            Ok(command) => self.shard.execute(&mut self.client, command, &arguments, &mut out),
+            Ok(command) => {
+                execute(&mut self.shard, &mut self.client, command, &arguments, &mut out)
+            }
             Err(error) => self.shard.refuse(&self.client, &error, &mut out),
         }
-        if out.is_empty() {
-            return "(no reply)".into();
-        }
-        let mut unread = &out[..];
-        let rendered = render(&mut unread);
-        assert!(unread.is_empty(), "{command} wrote more than one reply");
-        rendered
+        render_one(&out)
     }
+}
+
+type Execute = fn(&mut Shard, &mut Client, &'static Command, &[&[u8]], &mut Vec<u8>);
+
+fn render_one(mut out: &[u8]) -> String {
+    if out.is_empty() {
+        return "(no reply)".into();
+    }
+    let rendered = render(&mut out);
+    assert!(out.is_empty(), "more follows the reply {rendered}");
+    rendered
 }
 
 fn render(input: &mut &[u8]) -> String {

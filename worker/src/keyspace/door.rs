@@ -1,8 +1,9 @@
 //! The one way to change data.
 //!
 //! A [`Door`] is a key opened for change, and each of its methods is a primitive edit. The edits
-//! that involve more than one key are here too. The log, undo and a running snapshot learn of every
-//! change here, so a command cannot forget one.
+//! that involve more than one key are here too, and a collection's are made through an editor that
+//! holds the door. The log, undo, a running snapshot and those who wait on keys learn of every change
+//! here, so a command cannot forget one.
 
 use super::database::Database;
 use super::edit::Edit;
@@ -11,10 +12,10 @@ use super::{Entry, Keyspace, UnixMs, WrongType};
 use crate::store::Place;
 
 pub(crate) struct Door<'a> {
-    keyspace: &'a mut Keyspace,
-    key: &'a [u8],
-    hash: u64,
-    place: Option<Place>,
+    pub(super) keyspace: &'a mut Keyspace,
+    pub(super) key: &'a [u8],
+    pub(super) hash: u64,
+    pub(super) place: Option<Place>,
 }
 
 impl Keyspace {
@@ -38,9 +39,23 @@ impl Keyspace {
 
     /// Copies `key`, with its deadline, over `to_key` of database `to`. False if it is missing.
     pub(crate) fn copy(&mut self, key: &[u8], to: usize, to_key: &[u8]) -> bool {
-        let Some(copy) = self.peek(key).map(|entry| entry.copy_as(to_key)) else { return false };
+        let Some(entry) = self.peek(key) else { return false };
+        let mut chunk = Vec::new();
+        let saving =
+            entry.big().and_then(|_| entry.collection()?.save(entry, to, to_key, &mut chunk));
+        let copy =
+            if saving.is_some() { Entry::new(to_key, &[], None) } else { entry.copy_as(to_key) };
         self.journal.add(self.selected, key, Edit::Copy { to, to_key });
-        self.in_database(to, |target| target.open(to_key).put(copy));
+        self.arrive(to, to_key, copy);
+        // A big value is saved and loaded again, over the empty string that holds its place.
+        if let Some(mut saving) = saving {
+            while {
+                let is_last = saving.advance(&mut chunk);
+                self.apply_unrecorded(&chunk);
+                chunk.clear();
+                !is_last
+            } {}
+        }
         true
     }
 
@@ -50,8 +65,16 @@ impl Keyspace {
         let Some(moved) = source.entry().map(|entry| entry.copy_as(to_key)) else { return false };
         source.log(Edit::Rename { to, to_key });
         source.take();
-        self.in_database(to, |target| target.open(to_key).put(moved));
+        self.arrive(to, to_key, moved);
         true
+    }
+
+    fn arrive(&mut self, database: usize, key: &[u8], entry: Entry) {
+        self.in_database(database, |target| {
+            let mut door = target.open(key);
+            door.put(entry);
+            door.notice();
+        });
     }
 
     /// Empties database `index` at once. Its memory is freed in slices afterwards.
@@ -60,17 +83,19 @@ impl Keyspace {
             return;
         }
         self.journal.add(index, &[], Edit::Flush);
+        self.notices.add(index, None);
         let empty = self.new_database(index);
         let database = std::mem::replace(&mut self.databases[index], empty);
         match &mut self.undo {
-            Some(steps) => steps.push(Undo::Flush { index, database: Box::new(database) }),
+            Some(undo) => undo.steps.push(Undo::Flush { index, database: Box::new(database) }),
             None => self.retire(database),
         }
     }
 
     pub(crate) fn swap(&mut self, first: usize, second: usize) {
         self.journal.add(first, &[], Edit::Swap { with: second });
-        self.undo.iter_mut().for_each(|steps| steps.push(Undo::Swap(first, second)));
+        self.undo.iter_mut().for_each(|undo| undo.steps.push(Undo::Swap(first, second)));
+        [first, second].into_iter().for_each(|index| self.notices.add(index, None));
         self.databases.swap(first, second);
     }
 }
@@ -156,8 +181,14 @@ impl Door<'_> {
 /// What the edits are made of. Each saves the entry for a running snapshot before it changes.
 impl Door<'_> {
     #[inline(always)]
-    fn log(&mut self, edit: Edit) {
+    pub(super) fn log(&mut self, edit: Edit) {
         self.keyspace.journal.add(self.keyspace.selected, self.key, edit);
+        self.notice();
+    }
+
+    #[inline(always)]
+    pub(super) fn notice(&mut self) {
+        self.keyspace.notices.add(self.keyspace.selected, Some(self.key));
     }
 
     /// Notes how to take back an edit of the existing entry, if undo is armed.
@@ -169,9 +200,9 @@ impl Door<'_> {
     }
 
     #[cold]
-    fn push_undo(&mut self, before: Before) {
+    pub(super) fn push_undo(&mut self, before: Before) {
         let step = Undo::Key { database: self.keyspace.selected, key: self.key.into(), before };
-        self.keyspace.undo.as_mut().expect("undo is armed").push(step);
+        self.keyspace.undo.as_mut().expect("undo is armed").steps.push(step);
     }
 
     /// Disposes of what the key held before it was replaced or removed.
@@ -183,7 +214,7 @@ impl Door<'_> {
     }
 
     #[inline]
-    fn take(&mut self) {
+    pub(super) fn take(&mut self) {
         let (hash, place) = (self.hash, self.preserved().expect("the key exists"));
         self.place = None;
         let old = self.database().take(hash, place);
@@ -191,7 +222,7 @@ impl Door<'_> {
     }
 
     #[inline]
-    fn put(&mut self, entry: Entry) {
+    pub(super) fn put(&mut self, entry: Entry) {
         entry.touch(self.keyspace.now_seconds);
         entry.set_mark(self.keyspace.snapshot.mark);
         self.keyspace.expect_deadline(entry.deadline());
@@ -212,6 +243,15 @@ impl Door<'_> {
     fn entry_mut(&mut self) -> &mut Entry {
         let place = self.preserved().expect("the key exists");
         self.database().entries.at_mut(place)
+    }
+
+    /// Makes it safe to change a big value too, which a snapshot saves a chunk at a time.
+    #[inline]
+    pub(super) fn preserve_whole(&mut self) {
+        self.preserved();
+        if let Some(big) = self.entry().and_then(Entry::big).filter(|big| big.is_shared()) {
+            self.keyspace.snapshot.hurry(&big, usize::MAX);
+        }
     }
 
     /// The entry's place, once it is safe to change.

@@ -8,6 +8,7 @@
 //! behave. One that creates a key replaces what was there, so replay needs no clock.
 
 use super::UnixMs;
+use super::types::Start;
 use crate::codec::{Decoder, Encode, Malformed};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,6 +39,20 @@ pub(super) enum Edit<'a> {
     Swap {
         with: usize,
     },
+    /// Makes a run of the changes that the type numbered `kind` declares.
+    Changes {
+        kind: u8,
+        start: Start,
+        changes: &'a [u8],
+    },
+}
+
+/// Completes an [`Edit::Changes`] that was encoded with none, and has since been followed by some
+/// from `changes_at` on. A run too long for its length is also too long for the log.
+#[inline]
+pub(super) fn end_changes(changes_at: usize, out: &mut [u8]) {
+    let (head, changes) = out.split_at_mut(changes_at);
+    *head.last_chunk_mut().expect("the length comes first") = (changes.len() as u32).to_le_bytes();
 }
 
 impl<'a> Edit<'a> {
@@ -70,6 +85,18 @@ impl<'a> Edit<'a> {
                 start(8);
                 out.push(with as u8);
             }
+            Self::Changes { kind, start: from, changes } => {
+                match from {
+                    Start::Empty { deadline } => {
+                        start(9);
+                        out.number(deadline.unwrap_or(0));
+                    }
+                    Start::Existing => start(10),
+                }
+                out.push(kind);
+                out.extend_from_slice(&(changes.len() as u32).to_le_bytes());
+                out.extend_from_slice(changes);
+            }
         }
     }
 
@@ -88,6 +115,14 @@ impl<'a> Edit<'a> {
             6 => Self::Rename { to_key: fields.bytes()?, to: fields.byte()?.into() },
             7 => Self::Flush,
             8 => Self::Swap { with: fields.byte()?.into() },
+            9 | 10 => {
+                let start = match code {
+                    9 => Start::Empty { deadline: deadline(fields)? },
+                    _ => Start::Existing,
+                };
+                let (kind, len) = (fields.byte()?, u32::from_le_bytes(fields.array()?));
+                Self::Changes { kind, start, changes: fields.take(len as usize)? }
+            }
             _ => return Err(Malformed("an edit is of an unknown kind")),
         };
         Ok((database.into(), key, edit))

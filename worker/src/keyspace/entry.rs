@@ -2,15 +2,25 @@
 //!
 //! ```text
 //! meta   | flags: 1 | last access, in seconds: 3 |
-//! value  | deadline: 8, if flagged | the string |
+//! value  | deadline: 8, if flagged | body |
 //! ```
+//!
+//! The body is a string, a packed collection or, if flagged, the bytes of a [`Big`] that it owns.
+
+use std::mem::ManuallyDrop;
+use std::ops::Range;
 
 use super::UnixMs;
-use crate::store::{Cell, Item};
+use super::big::Big;
+use super::types::{self, AnyType, Collection, View};
+use crate::store::{Cell, Item, Stage};
 
 const HAS_DEADLINE: u8 = 0x80;
 /// Tells a snapshot whether it has saved the entry.
 const MARK: u8 = 0x40;
+const IS_BIG: u8 = 0x20;
+/// The bits that name the collection's type. A string has none set.
+const KIND: u8 = 0x0f;
 const DEADLINE_BYTES: usize = size_of::<UnixMs>();
 /// The access time wraps after 194 days, as in Redis.
 const ACCESS_MASK: u32 = (1 << 24) - 1;
@@ -24,27 +34,132 @@ pub(crate) struct Entry(Cell<4>);
 impl Entry {
     #[inline]
     pub(super) fn new(key: &[u8], string: &[u8], deadline: Option<UnixMs>) -> Self {
+        Self::with_body(0, key, string, deadline)
+    }
+
+    /// A packed collection with no bytes yet.
+    #[inline]
+    pub(super) fn empty(kind: u8, key: &[u8], deadline: Option<UnixMs>) -> Self {
+        Self::with_body(kind, key, &[], deadline)
+    }
+
+    #[inline]
+    fn with_body(kind: u8, key: &[u8], body: &[u8], deadline: Option<UnixMs>) -> Self {
         Self(match deadline {
-            None => Cell::new([0; 4], key, &[string]),
+            None => Cell::new([kind, 0, 0, 0], key, &[body]),
             Some(deadline) => {
-                Cell::new([HAS_DEADLINE, 0, 0, 0], key, &[&deadline.to_ne_bytes(), string])
+                Cell::new([kind | HAS_DEADLINE, 0, 0, 0], key, &[&deadline.to_ne_bytes(), body])
             }
         })
     }
 
-    /// The same value and deadline under another key.
+    /// The same entry under another key. A big value is shared, so one of the two must leave the
+    /// tables.
     pub(super) fn copy_as(&self, key: &[u8]) -> Self {
-        Self::new(key, self.body(), self.deadline())
+        let meta = self.0.meta().each_ref().map(|byte| byte.get());
+        std::mem::forget(self.share_big());
+        Self(Cell::new(meta, key, &[self.0.value()]))
     }
 
     #[inline]
     pub(crate) fn string(&self) -> Result<&[u8], WrongType> {
-        Ok(self.body())
+        if self.kind() == 0 { Ok(self.body()) } else { Err(WrongType) }
+    }
+
+    /// The number of its collection's type, or zero for a string.
+    #[inline]
+    pub(crate) fn kind(&self) -> u8 {
+        self.0.meta()[0].get() & KIND
+    }
+
+    #[inline]
+    pub(crate) fn holds<T: Collection>(&self) -> bool {
+        self.kind() == T::KIND
+    }
+
+    #[inline]
+    pub(crate) fn view<T: Collection>(&self) -> Result<View<'_, T>, WrongType> {
+        if !self.holds::<T>() {
+            return Err(WrongType);
+        }
+        let Some(big) = self.big() else { return Ok(View::Packed(self.body())) };
+        // SAFETY: the entry keeps the value alive, and it is changed only through `big_mut`.
+        Ok(View::Big(unsafe { &*big.address() }.as_ref().expect("the value is held")))
     }
 
     /// What TYPE answers.
     pub(crate) fn type_name(&self) -> &'static str {
-        "string"
+        self.collection().map_or("string", AnyType::name)
+    }
+
+    /// What OBJECT ENCODING answers, unless it is a string.
+    pub(crate) fn collection_encoding(&self) -> Option<&'static str> {
+        Some(self.collection()?.encoding(self))
+    }
+
+    /// About how much memory the key takes. See [`Collection::heap_bytes`].
+    pub(crate) fn memory_bytes(&self, samples: usize) -> usize {
+        let outside = self.collection().map_or(0, |of_type| of_type.heap_bytes(self, samples));
+        size_of::<Self>() + self.0.capacity() + outside
+    }
+
+    /// Starts loading what a lookup of `member` in its value needs.
+    #[inline]
+    pub(crate) fn prefetch_member(&self, member: &[u8], stage: Stage) {
+        if self.is_big() {
+            self.collection().inspect(|of_type| of_type.prefetch(self, member, stage));
+        }
+    }
+
+    pub(super) fn collection(&self) -> Option<&'static dyn AnyType> {
+        types::of_kind(self.kind())
+    }
+
+    #[inline]
+    pub(crate) fn is_big(&self) -> bool {
+        self.flag(IS_BIG)
+    }
+
+    #[inline]
+    pub(super) fn big(&self) -> Option<ManuallyDrop<Big>> {
+        // SAFETY: `set_big` put a `Big` there, and this copy of it is not dropped.
+        self.is_big()
+            .then(|| unsafe { self.body().as_ptr().cast::<ManuallyDrop<Big>>().read_unaligned() })
+    }
+
+    pub(super) fn share_big(&self) -> Option<Big> {
+        self.big().as_deref().cloned()
+    }
+
+    #[inline]
+    pub(super) fn big_mut<T: Collection>(&mut self) -> &mut T {
+        let address = self.big().expect("the value is big").address();
+        // SAFETY: the entry is borrowed exclusively, and those who share the value keep off it
+        // meanwhile, as `Big` requires.
+        unsafe { &mut *address }.as_mut().expect("the value is held")
+    }
+
+    /// Puts `value` in place of a packed body.
+    pub(super) fn set_big<T: Collection>(&mut self, value: T) {
+        assert!(self.holds::<T>() && !self.is_big(), "a value grows once, into its own type");
+        self.splice_body(0..self.body().len(), &[&[0; size_of::<Big>()]]);
+        // SAFETY: the body was just given that size.
+        unsafe { self.body_mut().as_mut_ptr().cast::<Big>().write_unaligned(Big::new(value)) };
+        self.set_flag(IS_BIG, true);
+    }
+
+    #[inline]
+    pub(super) fn body_mut(&mut self) -> &mut [u8] {
+        debug_assert!(!self.is_big());
+        let start = self.body_start();
+        &mut self.0.value_mut()[start..]
+    }
+
+    #[inline]
+    pub(super) fn splice_body(&mut self, range: Range<usize>, parts: &[&[u8]]) {
+        debug_assert!(!self.is_big());
+        let start = self.body_start();
+        self.0.splice(start + range.start..start + range.end, parts);
     }
 
     #[inline]
@@ -122,8 +237,17 @@ impl Entry {
     }
 
     #[inline]
-    fn body(&self) -> &[u8] {
+    pub(super) fn body(&self) -> &[u8] {
         &self.0.value()[self.body_start()..]
+    }
+}
+
+impl Drop for Entry {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(big) = self.big() {
+            drop(ManuallyDrop::into_inner(big));
+        }
     }
 }
 

@@ -76,9 +76,11 @@ impl Keyspace {
     /// Removes the expired entry at `place`.
     pub(super) fn expire(&mut self, database: usize, place: Place) {
         self.preserve(database, place);
-        let database = &mut self.databases[database];
-        let hash = database.entries.hash(database.entries.at(place).key());
-        database.take(hash, place);
+        let entries = &self.databases[database].entries;
+        let key = entries.at(place).key();
+        self.notices.add(database, Some(key));
+        let hash = entries.hash(key);
+        self.databases[database].take(hash, place);
         self.stats.expired.update(|count| count + 1);
     }
 

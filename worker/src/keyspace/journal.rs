@@ -54,6 +54,12 @@ impl Journal {
         }
     }
 
+    /// The buffer that ends with the edit last added, which may be extended.
+    #[inline]
+    pub(super) fn open_record(&mut self) -> &mut Vec<u8> {
+        &mut self.records
+    }
+
     /// Completes the record, if anything was edited.
     #[inline]
     pub(super) fn close(&mut self) {

@@ -3,6 +3,7 @@
 //! Reads take `&self` and never show an expired key. Every change goes through a [`door::Door`].
 //! The clock is set from outside, never goes back, and stands still during a command.
 
+mod big;
 mod database;
 mod deadlines;
 mod door;
@@ -10,10 +11,12 @@ mod edit;
 mod entry;
 mod expiry;
 mod journal;
+mod notices;
 mod replay;
 mod snapshot;
 #[cfg(test)]
 mod tests;
+pub(crate) mod types;
 mod undo;
 
 use std::cell::{Cell, RefCell, RefMut};
@@ -22,11 +25,14 @@ use database::Database;
 pub(crate) use entry::{Entry, WrongType};
 use expiry::Expiry;
 use journal::Journal;
+pub(crate) use notices::Notice;
+use notices::Notices;
+use ruvio_shared::settings::Settings;
 use snapshot::Snapshot;
 pub(crate) use snapshot::save_entry;
-use undo::Undo;
+use undo::WayBack;
 
-use crate::store::{Debris, Item, Place, Table};
+use crate::store::{Item, Place, Table};
 
 /// Milliseconds since 1970.
 pub(crate) type UnixMs = u64;
@@ -47,17 +53,43 @@ pub(crate) struct Keyspace {
     pub(crate) journal: Journal,
     pub(crate) snapshot: Snapshot,
     /// The way back to the start of this group of edits, while undo is armed.
-    undo: Option<Vec<Undo>>,
+    undo: Option<WayBack>,
+    /// How much the running command may log beyond what it was admitted for.
+    pub(crate) spare_record_bytes: usize,
+    pub(crate) notices: Notices,
     /// Whether the running command counts as an access to its keys.
     pub(crate) touching: bool,
-    /// The longest string that a command may build.
-    pub(crate) max_string_bytes: usize,
+    pub(crate) limits: Limits,
     pub(crate) stats: Stats,
     /// Where the next key to be looked up probably stands.
     pub(crate) guess: Cell<Option<Place>>,
     expiry: Expiry,
-    debris: Vec<Debris>,
     rng: RefCell<fastrand::Rng>,
+}
+
+/// How large values may get, and how large they stay packed.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// The longest string that a command may build.
+    pub(crate) string_bytes: usize,
+    pub(crate) hash_entries: usize,
+    pub(crate) hash_value_bytes: usize,
+    pub(crate) intset_entries: usize,
+    pub(crate) list_entries: usize,
+    pub(crate) list_value_bytes: usize,
+}
+
+impl From<&Settings> for Limits {
+    fn from(Settings { protocol, memory, .. }: &Settings) -> Self {
+        Self {
+            string_bytes: protocol.max_value_bytes,
+            hash_entries: memory.hash_max_compact_entries,
+            hash_value_bytes: memory.hash_max_compact_value_bytes,
+            intset_entries: memory.set_max_intset_entries,
+            list_entries: memory.list_max_compact_entries,
+            list_value_bytes: memory.list_max_compact_value_bytes,
+        }
+    }
 }
 
 /// What has happened since the counts were last taken.
@@ -102,11 +134,12 @@ impl Keyspace {
             snapshot: Snapshot::default(),
             undo: None,
             touching: true,
-            max_string_bytes: i32::MAX as usize,
+            spare_record_bytes: usize::MAX,
+            notices: Notices::default(),
+            limits: Limits::from(&Settings::default()),
             stats: Stats::default(),
             guess: Cell::new(None),
             expiry: Expiry::new(),
-            debris: Vec::new(),
             rng: RefCell::new(fastrand::Rng::with_seed(seed.wrapping_mul(now | 1))),
         }
     }
@@ -215,19 +248,30 @@ impl Keyspace {
         &self.databases[index].entries
     }
 
-    /// Frees up to `pieces` of what was flushed, and says whether more is left.
-    pub(crate) fn clear_debris(&mut self, pieces: usize) -> bool {
-        if self.debris.last_mut().is_some_and(|debris| debris.take(pieces).count() < pieces) {
-            self.debris.pop();
-        }
-        !self.debris.is_empty()
-    }
-
     /// Does round number `round` of tidying the tables' memory.
     pub(crate) fn defragment(&mut self, round: usize) {
         for database in &mut self.databases {
             database.entries.defragment(round * DEFRAGMENTED_SEGMENTS, DEFRAGMENTED_SEGMENTS);
         }
+    }
+
+    /// All that clients could learn of the data, a line a key, in a form that equal data shares.
+    #[cfg(test)]
+    pub(crate) fn describe(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (index, database) in self.databases.iter().enumerate() {
+            lines.extend(self.living(database.entries.iter()).map(|(key, entry)| {
+                let value = match entry.collection() {
+                    Some(of_type) => of_type.describe(entry, self.now),
+                    None => entry.body().escape_ascii().to_string(),
+                };
+                let (key, name, deadline) =
+                    (key.escape_ascii(), entry.type_name(), entry.deadline());
+                format!("{index} {key} {name} {deadline:?} {value}")
+            }));
+        }
+        lines.sort();
+        lines
     }
 
     fn new_database(&self, index: usize) -> Database {

@@ -3,8 +3,9 @@
 //! The clock stands at zero meanwhile, so nothing expires: an edit finds the key as it was then.
 
 use super::edit::Edit;
-use super::{Keyspace, UnixMs};
+use super::{Keyspace, UnixMs, types};
 use crate::codec::{Decoder, Malformed};
+use crate::store::debris;
 
 /// How many edits are decoded, and their slots fetched, before the first is applied.
 const BURST_EDITS: usize = 32;
@@ -56,6 +57,24 @@ impl Keyspace {
         Ok(())
     }
 
+    /// Applies one edit of our own making, as part of another that has been recorded.
+    pub(super) fn apply_unrecorded(&mut self, edit: &[u8]) {
+        self.unrecorded(|keyspace| {
+            let (database, key, edit) = Edit::decode(&mut Decoder(edit))?;
+            keyspace.apply(database, key, edit)
+        })
+        .expect("a saved value can be loaded");
+    }
+
+    /// Runs `work` unseen by the log, undo and those who wait on keys.
+    pub(super) fn unrecorded<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
+        use std::mem::take;
+        let hooks = (take(&mut self.journal), take(&mut self.undo), take(&mut self.notices));
+        let result = self.in_database(self.selected, work);
+        (self.journal, self.undo, self.notices) = hooks;
+        result
+    }
+
     /// Applies `edits`, then the edits of `records`.
     fn replay<'a>(
         &mut self,
@@ -80,7 +99,7 @@ impl Keyspace {
                 burst
                     .drain(..)
                     .try_for_each(|(database, key, _, edit)| self.apply(database, key, edit))?;
-                while self.clear_debris(usize::MAX) {}
+                debris::clear(usize::MAX);
             }
         }
         Ok(())
@@ -88,7 +107,7 @@ impl Keyspace {
 
     #[inline]
     fn apply(&mut self, database: usize, key: &[u8], edit: Edit) -> Result<(), Malformed> {
-        const MISFIT: Malformed = Malformed("an edit does not fit the data before it");
+        const MISFIT: Malformed = Malformed::MISFIT;
         self.select(database);
         match edit {
             Edit::Put { string, deadline } => self.open(key).set_string(string, deadline),
@@ -112,6 +131,11 @@ impl Keyspace {
             }
             Edit::Flush => self.flush(database),
             Edit::Swap { with } => self.provide(with).swap(database, with),
+            Edit::Changes { kind, start, changes } => {
+                let of_type =
+                    types::of_kind(kind).ok_or(Malformed("a value is of an unknown type"))?;
+                of_type.replay(self.open(key), start, changes)?;
+            }
         }
         Ok(())
     }

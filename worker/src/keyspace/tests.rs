@@ -15,7 +15,8 @@ fn contents(keyspace: &mut Keyspace) -> BTreeMap<(usize, Vec<u8>), Vec<u8>> {
     for database in 0..DATABASES {
         keyspace.select(database);
         for (key, entry) in keyspace.iter() {
-            save_entry(database, entry, contents.entry((database, key.to_vec())).or_default());
+            let saved = contents.entry((database, key.to_vec())).or_default();
+            assert!(save_entry(database, entry, saved).is_none());
         }
     }
     contents
@@ -55,7 +56,7 @@ fn run_group(keyspace: &mut Keyspace, rng: &mut Rng) {
     }
     keyspace.advance(keyspace.now() + rng.u64(..2));
     keyspace.sweep(rng.usize(..3));
-    keyspace.clear_debris(10);
+    crate::store::debris::clear(10);
 }
 
 fn replayed(image: &[u8], records: &[u8], now: UnixMs) -> Keyspace {

@@ -1,10 +1,18 @@
 //! Ends a group of edits, by keeping it or by going back to before it.
 //!
 //! Going back is needed only where a group may turn out too large for the log, so the door notes
-//! the way back only after [`Keyspace::arm_undo`]. What it replaces is moved here, not copied.
+//! the way back only after [`Keyspace::arm_undo`]. What it replaces is moved here, not copied. A
+//! packed collection is kept whole, and a big one as the inverse of each change.
 
 use super::database::Database;
+use super::types::{self, Inverses, Start};
 use super::{Entry, Keyspace, UnixMs};
+
+pub(super) struct WayBack {
+    pub(super) steps: Vec<Undo>,
+    /// How many notices there were before the group.
+    notices: usize,
+}
 
 /// One step of the way back.
 pub(super) enum Undo {
@@ -24,12 +32,25 @@ pub(super) enum Before {
         bytes: Box<[u8]>,
         len: usize,
     },
+    Changes {
+        kind: u8,
+        inverses: Inverses,
+    },
 }
 
 impl Keyspace {
     /// Makes the group that begins now one that [`Self::roll_back`] can take back.
     pub(crate) fn arm_undo(&mut self) {
-        self.undo = Some(Vec::new());
+        self.undo = Some(WayBack { steps: Vec::new(), notices: self.notices.len() });
+    }
+
+    /// Must come before the first change of a command that may log more than its arguments and a few
+    /// kilobytes: `bytes` more, or `usize::MAX` if there is no telling.
+    #[inline]
+    pub(crate) fn foresee(&mut self, bytes: usize) {
+        if bytes > self.spare_record_bytes && self.undo.is_none() {
+            self.arm_undo();
+        }
     }
 
     #[inline]
@@ -49,8 +70,10 @@ impl Keyspace {
     /// Ends the group as if it had never begun.
     pub(crate) fn roll_back(&mut self) {
         self.journal.discard();
-        for step in self.undo.take().expect("only an armed group is rolled back").into_iter().rev()
-        {
+        let WayBack { steps, notices } =
+            self.undo.take().expect("only an armed group is rolled back");
+        self.notices.truncate(notices);
+        for step in steps.into_iter().rev() {
             match step {
                 Undo::Key { database, key, before } => self.restore(database, &key, before),
                 Undo::Flush { index, database } => self.databases[index] = *database,
@@ -60,7 +83,7 @@ impl Keyspace {
     }
 
     fn forget_the_way_back(&mut self) {
-        for step in self.undo.take().into_iter().flatten() {
+        for step in self.undo.take().into_iter().flat_map(|undo| undo.steps) {
             if let Undo::Flush { database, .. } = step {
                 self.retire(*database);
             }
@@ -82,6 +105,13 @@ impl Keyspace {
                 entry.write_string(offset, &bytes);
                 entry.truncate_string(len);
             }
+            Before::Changes { kind, inverses } => self.unrecorded(|keyspace| {
+                keyspace.select(index);
+                let of_type = types::of_kind(kind).expect("the type is listed");
+                let replayed =
+                    of_type.replay(keyspace.open(key), Start::Existing, &inverses.into_changes());
+                replayed.expect("inverses fit the value that they were noted for");
+            }),
         }
     }
 }

@@ -45,6 +45,12 @@ impl Connection {
         self.phase = Phase::Broken;
     }
 
+    /// Whether nothing more will come than has been sent already.
+    #[inline]
+    pub(super) fn has_hung_up(&self) -> bool {
+        self.socket.hung_up || self.socket.at_end || self.phase != Phase::Open
+    }
+
     #[inline]
     pub(super) fn receive(&mut self, session: &mut Session, shard: &Shard, now: Instant) {
         if !self.wants_input(session, shard.settings()) {

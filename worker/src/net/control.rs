@@ -82,11 +82,9 @@ impl Worker {
 
     fn conclude_save(&mut self, client: u64, succeeded: bool) {
         self.shard.saves_pending = self.shard.saves_pending.saturating_sub(1);
-        if let Some(endpoint) =
-            self.endpoints.key_of(client).and_then(|key| self.endpoints.wake(key))
-        {
+        if let Some(endpoint) = self.endpoints.wake_client(client) {
             let session = &mut endpoint.session;
-            self.shard.answer_save(&mut session.client, succeeded, session.output.tail());
+            self.shard.answer_save(&session.client, succeeded, session.answer.insert(Vec::new()));
         }
     }
 

@@ -90,6 +90,10 @@ impl Endpoints {
         Some(endpoint)
     }
 
+    pub(super) fn wake_client(&mut self, client: u64) -> Option<&mut Endpoint> {
+        self.wake(self.key_of(client)?)
+    }
+
     /// Shows every endpoint to `visit`, and wakes those for which it says so.
     pub(super) fn wake_where(
         &mut self,

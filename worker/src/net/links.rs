@@ -132,7 +132,10 @@ impl Worker {
                 stand_in.credit +=
                     isize::from_ne_bytes(payload.try_into().expect("a credit is one number"));
             }
-            (Kind::Close, Transport::Link(stand_in)) => stand_in.is_orphan = true,
+            (Kind::HangUp | Kind::Close, Transport::Link(stand_in)) => {
+                stand_in.is_orphan |= header.kind == Kind::Close;
+                endpoint.session.hang_up(&mut self.shard, &mut self.outboxes);
+            }
             (kind, _) => unreachable!("a {kind:?} frame came for the wrong side of a session"),
         }
     }
@@ -145,7 +148,10 @@ impl Worker {
         self.endpoints.wake_where(|session, transport| match transport {
             Transport::Socket(_) => session.mourn(peer, &self.shard),
             Transport::Link(stand_in) => {
-                stand_in.is_orphan |= stand_in.origin == peer;
+                if stand_in.origin == peer {
+                    stand_in.is_orphan = true;
+                    session.hang_up(&mut self.shard, &mut self.outboxes);
+                }
                 stand_in.is_orphan
             }
         });

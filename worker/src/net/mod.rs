@@ -179,7 +179,7 @@ impl Worker {
         let shard = &mut self.shard;
         let due =
             shard.storage.as_mut()?.end_turn(&mut shard.keyspace, self.now, &mut shard.messages);
-        if shard.has_waiting_writers && !shard.keyspace.snapshot.is_full() {
+        if shard.has_waiting_writers && shard.keyspace.snapshot.lets_writers_in() {
             shard.has_waiting_writers = false;
             self.endpoints.wake_where(|session, _| session.pause == Pause::Waiting);
         }
@@ -191,10 +191,15 @@ impl Worker {
     fn note(&mut self, event: &Event) -> io::Result<()> {
         match Source::of(event.token()) {
             Source::Endpoint(key) => {
-                if let Some(Endpoint { transport: Transport::Socket(connection), .. }) =
-                    self.endpoints.wake(key)
+                if let Some(Endpoint {
+                    transport: Transport::Socket(connection), session, ..
+                }) = self.endpoints.wake(key)
                 {
                     connection.socket.note(event);
+                    // Before any command of this turn can give it an element.
+                    if connection.has_hung_up() {
+                        session.hang_up(&mut self.shard, &mut self.outboxes);
+                    }
                 }
             }
             Source::Link(peer) => self.note_link_event(peer, event),

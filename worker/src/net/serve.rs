@@ -54,6 +54,16 @@ impl Worker {
         self.spare_queue = keys;
     }
 
+    /// Gives the sessions that wait no longer their replies, and a turn to send them.
+    pub(super) fn hand_out_answers(&mut self) {
+        self.shard.time_out_waiters();
+        for (client, answer) in self.shard.blocked.answers.drain(..) {
+            if let Some(endpoint) = self.endpoints.wake_client(client) {
+                endpoint.session.answer = Some(answer);
+            }
+        }
+    }
+
     /// Gives the bytes of requests that it took and of replies that now wait.
     fn run(&mut self, group: &[usize]) -> usize {
         // The batch borrows the inputs while the sessions change, so they are lent out.
@@ -62,6 +72,9 @@ impl Worker {
             let Endpoint { session, transport, .. } = self.endpoints.begin_turn(key);
             if let Transport::Socket(connection) = transport {
                 connection.receive(session, &self.shard, self.now);
+                if connection.has_hung_up() {
+                    session.hang_up(&mut self.shard, &mut self.outboxes);
+                }
             }
             *input = std::mem::take(&mut session.input);
         }
@@ -90,12 +103,14 @@ impl Worker {
             };
             let (settled_bytes, before) =
                 (session.output.len(), turn.shard.keyspace.journal.sequence());
+            // An answer shows what its command wrote during another session's turn.
+            let is_answered = session.answer.is_some();
             *used = session.run(&batch, share, room, &mut turn);
-            if *used > 0 {
+            if *used > 0 || is_answered {
                 let seen = turn.shard.keyspace.journal.sequence();
                 *debt = Debt {
                     seen,
-                    written: if seen > before { seen } else { 0 },
+                    written: if seen > before || is_answered { seen } else { 0 },
                     settled_bytes,
                     held_since: None,
                 };
@@ -141,6 +156,7 @@ impl Worker {
 
     fn close(&mut self, key: usize) {
         let Some(mut endpoint) = self.endpoints.remove(key) else { return };
+        self.shard.abandon_wait(endpoint.session.client.id);
         endpoint.session.release_stand_ins(&mut self.outboxes);
         self.shard.row().set(Gauge::Clients, self.endpoints.connections() as u64);
     }

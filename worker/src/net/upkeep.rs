@@ -8,7 +8,7 @@ use ruvio_shared::board::{Counter, Gauge};
 
 use super::Worker;
 use super::endpoints::Transport;
-use crate::store::slab;
+use crate::store::{debris, slab};
 use crate::{buffer, memory};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -60,17 +60,22 @@ impl Worker {
         if self.upkeep.next_expiry <= self.now {
             self.expire_keys();
         }
+        self.hand_out_answers();
         let upkeep = &mut self.upkeep;
         upkeep.is_releasing_pages =
             upkeep.is_releasing_pages && (0..RELEASED_PAGES_PER_TURN).all(|_| slab::release_page());
-        let keyspace = &mut self.shard.keyspace;
-        if keyspace.clear_debris(DEBRIS_PIECES_PER_TURN) || upkeep.is_releasing_pages {
+        let keyspace = &self.shard.keyspace;
+        if debris::clear(DEBRIS_PIECES_PER_TURN) || upkeep.is_releasing_pages {
             return self.now;
         }
         let expires_soon = keyspace
             .next_deadline()
             .is_some_and(|deadline| deadline <= keyspace.now() + TICK.as_millis() as u64);
-        if expires_soon { upkeep.next_tick.min(upkeep.next_expiry) } else { upkeep.next_tick }
+        let next_timeout = self.shard.blocked.next_timeout().map(|timeout| {
+            self.now + TICK.min(Duration::from_millis(timeout + 1 - keyspace.now()))
+        });
+        let timers = [expires_soon.then_some(upkeep.next_expiry), next_timeout];
+        timers.into_iter().flatten().fold(upkeep.next_tick, Instant::min)
     }
 
     /// Keeps the record of the turn that took most CPU time. It can be `CPU_SAMPLE_GAP` too high.
@@ -95,6 +100,7 @@ impl Worker {
                 break;
             }
         }
+        self.shard.announce();
     }
 
     fn tick(&mut self) {

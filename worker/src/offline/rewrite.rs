@@ -130,7 +130,15 @@ struct Output {
 
 impl Output {
     fn add(&mut self, database: usize, entry: &Entry) -> io::Result<()> {
-        save_entry(database, entry, &mut self.block);
+        if let Some(mut saving) = save_entry(database, entry, &mut self.block) {
+            while !saving.advance(&mut self.block) {
+                self.write_if_full()?;
+            }
+        }
+        self.write_if_full()
+    }
+
+    fn write_if_full(&mut self) -> io::Result<()> {
         if self.block.len() >= BLOCK_BYTES {
             // Taken rather than cleared, or every shard could end up holding room for a huge value.
             self.writer.write_block(&std::mem::take(&mut self.block))?;

@@ -68,7 +68,9 @@ fn save(files: &ShardFiles, keyspace: &mut Keyspace) -> Published {
     for database in 0..keyspace.database_count() {
         keyspace.select(database);
         let mut block = Vec::new();
-        keyspace.iter().for_each(|(_, entry)| save_entry(database, entry, &mut block));
+        keyspace
+            .iter()
+            .for_each(|(_, entry)| assert!(save_entry(database, entry, &mut block).is_none()));
         writer.write_block(&block).unwrap();
     }
     writer.finish().unwrap()

@@ -293,17 +293,20 @@ fn writers_wait_for_a_slow_checkpoint_writer() {
     server.storage().checkpoints.request(None);
     server.end_turn();
     let set = table::resolve(&[b"SET", b"key", b"value"]).unwrap();
+    let is_held = |Server { player, .. }: &mut Server, command| {
+        player.shard.holds_back(&player.client, command, &[])
+    };
     let mut admitted = 0;
-    while !server.player.shard.holds_back(set) {
+    while !is_held(&mut server, set) {
         server.call(&write(admitted, "b"));
         admitted += 1;
         assert!((admitted - 1) * VALUE_BYTES <= JOURNAL_BYTES);
     }
     while server.end_turn() {}
-    assert!(server.player.shard.holds_back(set));
-    assert!(!server.player.shard.holds_back(table::resolve(&[b"GET", b"key"]).unwrap()));
+    assert!(is_held(&mut server, set));
+    assert!(!is_held(&mut server, table::resolve(&[b"GET", b"key"]).unwrap()));
     server.settle();
-    assert!(!server.player.shard.holds_back(set));
+    assert!(!is_held(&mut server, set));
     server.cut_power();
     assert_eq!(server.restart(), 1000);
 }

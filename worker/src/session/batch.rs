@@ -1,7 +1,8 @@
 //! Parses the requests of several sessions ahead of running them.
 //!
 //! A lookup waits for memory twice: for the table's slots, then for the entry. A batch knows its
-//! keys ahead, so it fetches both in bursts, in which the waits overlap.
+//! keys ahead, so it fetches both in bursts, in which the waits overlap. It does the same for the
+//! members that commands look up inside big values.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -14,7 +15,7 @@ use super::Session;
 use super::route::{Route, route};
 use crate::commands::{Command, Shard, table};
 use crate::keyspace::Keyspace;
-use crate::store::Place;
+use crate::store::{Place, Stage};
 
 /// How many keys' slots, or entries, are fetched in one burst.
 const BURST_KEYS: usize = 16;
@@ -28,6 +29,9 @@ pub(crate) struct Batch<'a> {
     arguments: Vec<'a, &'a [u8]>,
     lookups: Vec<'a, Lookup>,
     prefetched: Cell<usize>,
+    /// The members that will be looked up, each with the index of its key's lookup.
+    members: Vec<'a, (usize, &'a [u8])>,
+    prefetched_members: Cell<usize>,
 }
 
 /// A key that will be looked up on this shard.
@@ -74,6 +78,8 @@ impl<'a> Batch<'a> {
             arguments: Vec::with_capacity_in(3 * EXPECTED_REQUESTS, arena),
             lookups: Vec::with_capacity_in(EXPECTED_REQUESTS, arena),
             prefetched: Cell::new(0),
+            members: Vec::new_in(arena),
+            prefetched_members: Cell::new(0),
         }
     }
 
@@ -162,6 +168,10 @@ impl<'a> Batch<'a> {
                     });
                 }
             }
+            if let Some(at) = command.member_at.filter(|_| self.lookups.len() > first_lookup) {
+                let index = if at < 0 { arguments.len() } else { 0 }.wrapping_add_signed(at.into());
+                self.members.extend(arguments.get(index).map(|&member| (first_lookup, member)));
+            }
         }
         let arguments = first_argument as u32..self.arguments.len() as u32;
         let lookups = first_lookup as u32..self.lookups.len() as u32;
@@ -184,8 +194,30 @@ impl<'a> Batch<'a> {
         while self.prefetched.get() < request.lookups.end as usize + 2 * BURST_KEYS {
             self.prefetch_burst(keyspace);
         }
+        let next_member = self.members.get(self.prefetched_members.get());
+        if next_member
+            .is_some_and(|&(lookup, _)| lookup < request.lookups.end as usize + BURST_KEYS / 4)
+        {
+            self.prefetch_members(keyspace);
+        }
         let lookups = &self.lookups[request.lookups.start as usize..request.lookups.end as usize];
         keyspace.guess.set(lookups.first().and_then(|lookup| lookup.guess.get()));
+    }
+
+    /// Fetches the next members whose keys' entries are on their way.
+    #[inline(never)]
+    fn prefetch_members(&self, keyspace: &Keyspace) {
+        let members = &self.members[self.prefetched_members.get()..];
+        let burst =
+            members.iter().take_while(|&&(lookup, _)| lookup + BURST_KEYS < self.prefetched.get());
+        self.prefetched_members.update(|done| done + burst.clone().count());
+        for stage in [Stage::Slots, Stage::Item] {
+            for &(lookup, member) in burst.clone() {
+                let Lookup { database, guess, .. } = &self.lookups[lookup];
+                let entry = guess.get().and_then(|guess| keyspace.table(*database).get(guess));
+                entry.inspect(|entry| entry.prefetch_member(member, stage));
+            }
+        }
     }
 
     /// Fetches the slots of the next burst of keys, and the entries of the one before.

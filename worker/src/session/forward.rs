@@ -11,7 +11,7 @@ use ruvio_shared::link::{Header, Kind, Traits};
 use ruvio_shared::slot::ShardId;
 
 use super::lanes::{Source, write_framed};
-use super::{Outbox, Route, Session, Turn};
+use super::{Outbox, Request, Route, Session, Turn};
 use crate::commands::{Command, CommandError, Merge, Shard};
 
 /// How much of a client's requests may be out on other shards, beyond the last one sent.
@@ -24,27 +24,48 @@ const RESTART_PATIENCE: Duration = Duration::from_secs(5);
 impl Session {
     /// Whether a request must wait for earlier ones, which are out on other shards.
     #[inline]
-    pub(super) fn must_wait(&self, route: Route, shard: &Shard) -> bool {
-        matches!(route, Route::HereInTurn | Route::Everywhere(_))
+    pub(super) fn must_wait(&self, request: &Request, shard: &Shard) -> bool {
+        let is_out_of_turn = match request.route {
+            Route::There(owner) => self.waits_on.is_some_and(|other| other != owner),
+            Route::HereInTurn | Route::Everywhere(_) => true,
+            _ => self.waits_on.is_some() || request.command.is_some_and(Command::may_block),
+        };
+        is_out_of_turn
             || self.lanes.len() >= shard.settings().requests.max_queued_requests
             || self.lanes.request_bytes() >= REQUEST_WINDOW_BYTES
     }
 
     /// Sends a request to the shard that owns its keys. False if it must wait.
     #[inline]
-    pub(super) fn forward(&mut self, encoded: &[u8], owner: ShardId, turn: &mut Turn) -> bool {
+    pub(super) fn forward(
+        &mut self,
+        command: &Command,
+        encoded: &[u8],
+        owner: ShardId,
+        turn: &mut Turn,
+    ) -> bool {
         if !turn.outboxes[usize::from(owner)].takes_requests() {
             return self.give_up_on(owner, turn);
         }
         self.send(encoded, owner, turn);
         self.lanes.expect(Source::Shard(owner), encoded.len());
+        if command.may_block() {
+            self.waits_on = Some(owner);
+            self.pass_on_hang_up(turn.outboxes);
+        }
         true
+    }
+
+    pub(super) fn pass_on_hang_up(&self, outboxes: &mut [Outbox]) {
+        if let Some(owner) = self.waits_on.filter(|_| self.has_hung_up) {
+            outboxes[usize::from(owner)].tell(Header::new(Kind::HangUp, self.client.id), &[]);
+        }
     }
 
     /// Runs a request on every shard, or on none. False if it must wait.
     pub(super) fn broadcast(
         &mut self,
-        command: &Command,
+        command: &'static Command,
         arguments: &[&[u8]],
         encoded: &[u8],
         merge: Merge,
@@ -133,19 +154,14 @@ impl Session {
         {
             let (credit, outbox) =
                 (std::mem::take(&mut lane.credit_owed), &mut outboxes[usize::from(shard)]);
-            if outbox.is_up {
-                outbox.push(Header::new(Kind::Credit, self.client.id), &credit.to_ne_bytes());
-            }
+            outbox.tell(Header::new(Kind::Credit, self.client.id), &credit.to_ne_bytes());
         }
     }
 
     /// Tells the client's stand-ins that it has gone.
     pub(crate) fn release_stand_ins(&mut self, outboxes: &mut [Outbox]) {
         for (shard, _) in self.lanes.used() {
-            let outbox = &mut outboxes[usize::from(shard)];
-            if outbox.is_up {
-                outbox.push(Header::new(Kind::Close, self.client.id), &[]);
-            }
+            outboxes[usize::from(shard)].tell(Header::new(Kind::Close, self.client.id), &[]);
         }
     }
 }

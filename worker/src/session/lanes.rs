@@ -4,6 +4,7 @@
 //! A queue says whose turn is next. This shard has a lane too, for replies that must wait.
 
 use std::collections::VecDeque;
+use std::ops::ControlFlow;
 
 use ruvio_shared::slot::ShardId;
 
@@ -125,21 +126,25 @@ impl Lanes {
         asked.count().saturating_sub(count_framed(lane.replies.unread()))
     }
 
-    /// Moves every reply whose turn has come to `output`.
+    /// Moves every reply whose turn has come to `output`. An empty one ends the conversation.
     #[inline]
-    pub(super) fn drain(&mut self, output: &mut Buffer) {
+    pub(super) fn drain(&mut self, output: &mut Buffer) -> ControlFlow<()> {
         while let Some(&(source, request_bytes)) = self.queue.front() {
             match source {
                 Source::Shard(shard) => {
                     let lane = self.lane(shard);
-                    let Some(reply) = lane.first() else { return };
+                    let Some(reply) = lane.first() else { break };
+                    if reply.is_empty() {
+                        self.abandon();
+                        return ControlFlow::Break(());
+                    }
                     output.tail().extend_from_slice(reply);
                     lane.pop();
                 }
                 Source::All(rule) => {
                     let replies: Option<Vec<_>> =
                         self.lanes.iter().flatten().map(Lane::first).collect();
-                    let Some(replies) = replies else { return };
+                    let Some(replies) = replies else { break };
                     merge(rule, &replies, output.tail());
                     self.lanes.iter_mut().flatten().for_each(Lane::pop);
                 }
@@ -147,6 +152,7 @@ impl Lanes {
             self.queue.pop_front();
             self.request_bytes -= request_bytes as usize;
         }
+        ControlFlow::Continue(())
     }
 
     /// Stops awaiting any reply, for a session that is ending.
@@ -167,7 +173,7 @@ mod tests {
     fn answer(lanes: &mut Lanes, shard: ShardId, reply: &str) -> String {
         write_framed(lanes.lane(shard).replies.tail(), |out| out.extend(reply.bytes()));
         let mut output = Buffer::default();
-        lanes.drain(&mut output);
+        assert!(lanes.drain(&mut output).is_continue());
         String::from_utf8(output.unread().to_vec()).unwrap()
     }
 

@@ -43,7 +43,12 @@ pub(crate) struct Session {
     /// A stand-in's replies each stand behind their length, as a lane wants them.
     pub(crate) output: Buffer,
     pub(crate) pause: Pause,
+    /// The reply that its parked client has been waiting for.
+    pub(crate) answer: Option<Vec<u8>>,
     is_stand_in: bool,
+    has_hung_up: bool,
+    /// The shard on which a request may be waiting for a key. Only more for that shard may follow.
+    waits_on: Option<ShardId>,
     /// How far the partial request at the start of the input has been read.
     progress: Progress,
     lanes: Lanes,
@@ -89,7 +94,7 @@ impl Session {
         max_output_bytes: usize,
         turn: &mut Turn,
     ) -> usize {
-        self.lanes.drain(&mut self.output);
+        self.collect_replies(turn.shard);
         self.progress = Progress::default();
         let here = turn.shard.start.shard;
         let turn_ends_at = max_output_bytes
@@ -130,6 +135,33 @@ impl Session {
         share.input_len
     }
 
+    /// Notes that the client sends no more. As in Redis, that ends a wait for a key and the
+    /// conversation with it, so that a client that has gone takes no element.
+    pub(crate) fn hang_up(&mut self, shard: &mut Shard, outboxes: &mut [Outbox]) {
+        if !std::mem::replace(&mut self.has_hung_up, true) {
+            self.end_wait(shard);
+            self.pass_on_hang_up(outboxes);
+        }
+    }
+
+    #[cold]
+    fn end_wait(&mut self, shard: &mut Shard) {
+        if shard.abandon_wait(self.client.id) {
+            (self.client.closing, self.answer) = (true, Some(Vec::new()));
+        }
+    }
+
+    /// Moves the replies that have come since its last turn to the output.
+    #[inline]
+    fn collect_replies(&mut self, shard: &mut Shard) {
+        if let Some(answer) = self.answer.take() {
+            self.client.is_parked = false;
+            self.reply(shard, |_, _, out| out.extend_from_slice(&answer));
+        }
+        self.client.closing |= self.lanes.drain(&mut self.output).is_break();
+        self.waits_on.take_if(|_| self.lanes.is_empty());
+    }
+
     /// Ends the conversation with an error.
     pub(crate) fn dismiss(&mut self, error: &CommandError, shard: &mut Shard) {
         if !std::mem::replace(&mut self.client.closing, true) {
@@ -165,7 +197,7 @@ impl Session {
     /// Answers or forwards one request. False if it must wait.
     #[inline(always)]
     fn serve(&mut self, request: &Request, arguments: &[&[u8]], turn: &mut Turn) -> bool {
-        if self.awaits_replies() && self.must_wait(request.route, turn.shard) {
+        if self.awaits_replies() && self.must_wait(request, turn.shard) {
             return false;
         }
         let Some(command) = request.command else {
@@ -174,12 +206,12 @@ impl Session {
         };
         match request.route {
             Route::Here | Route::HereInTurn | Route::Everywhere(_)
-                if turn.shard.holds_back(command) =>
+                if turn.shard.holds_back(&self.client, command, arguments) =>
             {
                 return false;
             }
             Route::Here | Route::HereInTurn => self.execute(command, arguments, turn),
-            Route::There(owner) => return self.forward(request.encoded, owner, turn),
+            Route::There(owner) => return self.forward(command, request.encoded, owner, turn),
             Route::Everywhere(merge) => {
                 return self.broadcast(command, arguments, request.encoded, merge, turn);
             }
@@ -190,9 +222,13 @@ impl Session {
     }
 
     #[inline(always)]
-    fn execute(&mut self, command: &Command, arguments: &[&[u8]], turn: &mut Turn) {
+    fn execute(&mut self, command: &'static Command, arguments: &[&[u8]], turn: &mut Turn) {
         self.reply(turn.shard, |shard, client, out| shard.execute(client, command, arguments, out));
         turn.shard.row().add(Counter::Commands, 1);
+        if self.client.is_parked && self.has_hung_up {
+            self.end_wait(turn.shard);
+            self.collect_replies(turn.shard);
+        }
         if !command.is_quick {
             turn.shard.keyspace.advance((turn.clock)());
         }
@@ -229,6 +265,10 @@ impl Session {
         } else {
             return write(shard, &mut self.client, self.output.tail());
         };
+        let start = out.len();
         write_framed(out, |out| write(shard, &mut self.client, out));
+        if self.client.is_parked {
+            out.truncate(start);
+        }
     }
 }

@@ -34,6 +34,13 @@ impl Outbox {
         }
     }
 
+    /// Pushes news of a client, which a shard that is down has no use for.
+    pub(super) fn tell(&mut self, header: Header, payload: &[u8]) {
+        if self.is_up {
+            self.push(header, payload);
+        }
+    }
+
     /// The bytes to send.
     pub(crate) fn frames(&mut self) -> &mut Buffer {
         self.open_frame = None;

@@ -38,7 +38,8 @@ pub(super) fn route(command: &Command, arguments: &[&[u8]], len: usize, shard: &
     }
     let target = match (slot, settings.port_mode, command.scope) {
         (Some(slot), ..) => Some(owner(slot, settings.shards)),
-        (None, PortMode::Single, Scope::Everywhere(merge)) => return Route::Everywhere(merge),
+        (None, PortMode::Single, Scope::Everywhere(merge))
+        | (None, _, Scope::AlwaysEverywhere(merge)) => return Route::Everywhere(merge),
         (None, PortMode::Single, Scope::Cursor) => shard_of_cursor(arguments[1], settings.shards),
         (None, ..) => None,
     };

@@ -97,6 +97,11 @@ impl<const META: usize> Cell<META> {
         unsafe { write_parts(self.open_gap(range, len), parts) }
     }
 
+    /// The memory that it takes.
+    pub(crate) fn capacity(&self) -> usize {
+        self.shape().capacity()
+    }
+
     /// Appends `len` zero bytes to the value.
     pub(crate) fn pad(&mut self, len: usize) {
         let end = self.shape().value_len;

@@ -41,6 +41,13 @@ pub(crate) struct Place {
     index: u32,
 }
 
+/// The two waits for memory that a lookup has.
+#[derive(Clone, Copy)]
+pub(crate) enum Stage {
+    Slots,
+    Item,
+}
+
 pub(crate) struct Table<T> {
     /// For each value of a hash's first `depth` bits, the segment that holds it.
     directory: Vec<u32>,
@@ -49,6 +56,7 @@ pub(crate) struct Table<T> {
     /// How many segments use all `depth` bits. At zero the directory can be halved.
     deepest: usize,
     len: usize,
+    seed: u64,
     secrets: RapidSecrets,
 }
 
@@ -61,6 +69,7 @@ impl<T: Item> Table<T> {
             segments: vec![Segment::from_sorted(0, 0, Vec::new())],
             deepest: 1,
             len: 0,
+            seed,
             secrets: RapidSecrets::seed(seed),
         }
     }
@@ -82,6 +91,10 @@ impl<T: Item> Table<T> {
 
     pub(crate) fn len(&self) -> usize {
         self.len
+    }
+
+    pub(crate) fn seed(&self) -> u64 {
+        self.seed
     }
 
     #[inline]
@@ -106,11 +119,24 @@ impl<T: Item> Table<T> {
         Some(Place { segment: number, index: index as u32 })
     }
 
+    #[inline]
+    pub(crate) fn prefetch(&self, key: &[u8], stage: Stage) {
+        match stage {
+            Stage::Slots => self.prefetch_slots(self.hash(key)),
+            Stage::Item => _ = self.prefetch_item(self.hash(key)),
+        }
+    }
+
     /// The item at `guess`, which may be out of date, if it has `key`.
     #[inline]
     pub(crate) fn confirm(&self, guess: Place, key: &[u8]) -> Option<(Place, &T)> {
-        let item = self.segments.get(guess.segment as usize)?.get(guess.index as usize)?;
-        (item.key() == key).then_some((guess, item))
+        self.get(guess).filter(|item| item.key() == key).map(|item| (guess, item))
+    }
+
+    /// Whatever stands at a place that may be out of date.
+    #[inline]
+    pub(crate) fn get(&self, guess: Place) -> Option<&T> {
+        self.segments.get(guess.segment as usize)?.get(guess.index as usize)
     }
 
     #[inline]

@@ -32,7 +32,7 @@ fn add(db: &mut Keyspace, key: &[u8], increment: i64, reply: &mut Reply) -> Outc
 }
 
 pub(super) fn incrbyfloat(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
-    let max_bytes = db.max_string_bytes;
+    let max_bytes = db.limits.string_bytes;
     let mut door = db.open(args.bytes()?);
     let current = door.string()?.map_or(Ok(LongDouble::ZERO), long_double)?;
     let total = (current + long_double(args.bytes()?)?).value;

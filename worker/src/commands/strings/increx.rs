@@ -172,7 +172,7 @@ fn advance<N: Number>(
     }
     let lifetime = options.lifetime.resolve(db.now(), "increx")?;
 
-    let max_bytes = db.max_string_bytes;
+    let max_bytes = db.limits.string_bytes;
     let mut door = db.open(key);
     let current = door.string()?.map_or(Ok(N::ZERO), |text| N::read(text, "value"))?;
     if !limits.contains(&current) {

@@ -1,4 +1,4 @@
-//! Reads and writes parts of strings. No string grows past `Keyspace::max_string_bytes`.
+//! Reads and writes parts of strings. No string grows past `Keyspace::limits.string_bytes`.
 
 use crate::commands::prelude::*;
 
@@ -11,7 +11,7 @@ pub(super) fn check_length(len: usize, max_bytes: usize) -> Outcome {
 }
 
 pub(super) fn append(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
-    let (key, tail, max_bytes) = (args.bytes()?, args.bytes()?, db.max_string_bytes);
+    let (key, tail, max_bytes) = (args.bytes()?, args.bytes()?, db.limits.string_bytes);
     let mut door = db.open(key);
     let len = door.string()?.map_or(0, <[u8]>::len);
     check_length(len + tail.len(), max_bytes)?;
@@ -23,7 +23,7 @@ pub(super) fn append(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Ou
 pub(super) fn setrange(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
     let (key, offset, bytes) = (args.bytes()?, args.integer()?, args.bytes()?);
     let (offset, max_bytes) =
-        (usize::try_from(offset).or(Err(NEGATIVE_OFFSET))?, db.max_string_bytes);
+        (usize::try_from(offset).or(Err(NEGATIVE_OFFSET))?, db.limits.string_bytes);
     let mut door = db.open(key);
     let mut len = door.string()?.map_or(0, <[u8]>::len);
     if !bytes.is_empty() {

@@ -1,0 +1,241 @@
+//! Keeps the clients that wait for a key, and serves them first come, first served.
+//!
+//! A waiter is its command, kept to be run again. That happens right after the group of edits that
+//! made a key ready, so no other command can take the element first. Invariant: a waiter is in the
+//! queue of each of its keys, and in `timeouts` if it has one.
+
+use std::collections::BTreeSet;
+use std::ops::Bound;
+
+use hashbrown::HashMap;
+use rapidhash::fast::RandomState;
+use ruvio_shared::board::Gauge;
+use ruvio_shared::resp::Reply;
+
+use super::{Client, Command, CommandError, Shard};
+use crate::keyspace::types::Collection;
+use crate::keyspace::{Entry, Keyspace, Notice, UnixMs};
+
+/// What a blocking handler returns, after it has written the reply of a client that cannot wait.
+pub(crate) struct Wait(Box<Terms>);
+
+struct Terms {
+    keys: Vec<Box<[u8]>>,
+    until: Until,
+    timeout: Option<UnixMs>,
+    last_arguments: Vec<Box<[u8]>>,
+}
+
+enum Until {
+    /// A key holds the type with this number.
+    Holds(u8),
+    Test(Box<Test>),
+}
+
+type Test = dyn Fn(&Keyspace, &[u8]) -> bool;
+
+impl Wait {
+    /// Waits until one of `keys` holds a `T`.
+    pub(super) fn for_type<T: Collection>(keys: &[&[u8]], timeout: Option<UnixMs>) -> Self {
+        Self::new(keys, Until::Holds(T::KIND), timeout)
+    }
+
+    /// Waits until `is_ready` for one of `keys`, which it is asked whenever that key has changed.
+    pub(super) fn until(
+        keys: &[&[u8]],
+        timeout: Option<UnixMs>,
+        is_ready: impl Fn(&Keyspace, &[u8]) -> bool + 'static,
+    ) -> Self {
+        Self::new(keys, Until::Test(Box::new(is_ready)), timeout)
+    }
+
+    /// Has the command run again with these in place of as many of its last arguments.
+    pub(super) fn ending_with(mut self, last_arguments: Vec<Box<[u8]>>) -> Self {
+        self.0.last_arguments = last_arguments;
+        self
+    }
+
+    fn new(keys: &[&[u8]], until: Until, timeout: Option<UnixMs>) -> Self {
+        let keys = keys.iter().map(|&key| key.into()).collect();
+        Self(Box::new(Terms { keys, until, timeout, last_arguments: Vec::new() }))
+    }
+}
+
+struct Waiter {
+    client: Client,
+    command: &'static Command,
+    arguments: Vec<Box<[u8]>>,
+    wait: Box<Terms>,
+    turn: Turn,
+}
+
+/// A waiter's place in a key's queue, where those that wait for one type stand together.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn {
+    kind: u8,
+    arrival: u64,
+    client: u64,
+}
+
+/// The `kind` of those that wait for a test to pass.
+const TESTED: u8 = u8::MAX;
+
+type Queues = HashMap<Box<[u8]>, BTreeSet<Turn>, RandomState>;
+
+#[derive(Default)]
+pub(crate) struct Blocked {
+    waiters: HashMap<u64, Waiter, RandomState>,
+    /// By database.
+    queues: Vec<Queues>,
+    timeouts: BTreeSet<(UnixMs, u64)>,
+    arrivals: u64,
+    /// The keys that have changed and have waiters.
+    ready: Vec<(usize, Box<[u8]>)>,
+    /// Replies for clients that wait no longer, for the event loop to hand to their sessions.
+    pub(crate) answers: Vec<(u64, Vec<u8>)>,
+}
+
+impl Blocked {
+    pub(super) fn is_empty(&self) -> bool {
+        self.waiters.is_empty()
+    }
+
+    pub(crate) fn next_timeout(&self) -> Option<UnixMs> {
+        self.timeouts.first().map(|&(timeout, _)| timeout)
+    }
+
+    pub(super) fn hear(&mut self, Notice { database, key }: Notice) {
+        let Some(queues) = self.queues.get(database) else { return };
+        match key {
+            Some(key) if queues.contains_key(key) => self.ready.push((database, key.into())),
+            Some(_) => {}
+            None => self.ready.extend(queues.keys().map(|key| (database, key.clone()))),
+        }
+    }
+
+    fn add(&mut self, waiter: Waiter) {
+        let (id, database) = (waiter.client.id, waiter.client.database);
+        self.queues.resize_with(self.queues.len().max(database + 1), Queues::default);
+        for key in &waiter.wait.keys {
+            self.queues[database].entry(key.clone()).or_default().insert(waiter.turn);
+        }
+        self.timeouts.extend(waiter.wait.timeout.map(|timeout| (timeout, id)));
+        self.waiters.insert(id, waiter);
+    }
+
+    fn remove(&mut self, client: u64) -> Option<Waiter> {
+        let waiter = self.waiters.remove(&client)?;
+        let queues = &mut self.queues[waiter.client.database];
+        for key in &waiter.wait.keys {
+            if queues
+                .get_mut(key)
+                .is_some_and(|queue| queue.remove(&waiter.turn) && queue.is_empty())
+            {
+                queues.remove(key);
+            }
+        }
+        waiter.wait.timeout.inspect(|&timeout| _ = self.timeouts.remove(&(timeout, client)));
+        Some(waiter)
+    }
+
+    /// The first waiter behind `last` that can go on, with the key as it is now.
+    fn next_ready(&self, keyspace: &Keyspace, key: &[u8], last: Turn) -> Option<Turn> {
+        let queue = self.queues[keyspace.selected()].get(key)?;
+        let of_kind = |kind| {
+            let from = last.max(Turn { kind, ..Turn::default() });
+            queue
+                .range((Bound::Excluded(from), Bound::Unbounded))
+                .take_while(move |turn| turn.kind == kind)
+        };
+        let passes = |turn: &&Turn| matches!(&self.waiters[&turn.client].wait.until, Until::Test(test) if test(keyspace, key));
+        let typed = keyspace.peek(key).map(Entry::kind).and_then(|kind| of_kind(kind).next());
+        typed.or_else(|| of_kind(TESTED).find(passes)).copied()
+    }
+}
+
+impl Shard {
+    /// Parks `client` until its command can go on, which `wait` describes.
+    pub(super) fn block(
+        &mut self,
+        client: &mut Client,
+        command: &'static Command,
+        arguments: &[&[u8]],
+        Wait(mut wait): Wait,
+    ) {
+        let kept = &arguments[..arguments.len() - wait.last_arguments.len()];
+        let mut arguments = Vec::from_iter(kept.iter().map(|&argument| argument.into()));
+        arguments.append(&mut wait.last_arguments);
+        self.blocked.arrivals += 1;
+        let kind = if let Until::Holds(kind) = wait.until { kind } else { TESTED };
+        let turn = Turn { kind, arrival: self.blocked.arrivals, client: client.id };
+        client.is_parked = true;
+        self.blocked.add(Waiter { client: client.deputy(), command, arguments, wait, turn });
+        self.count_waiters();
+    }
+
+    /// Runs the commands of those whose keys have become ready, which may make more keys so.
+    pub(super) fn serve_waiters(&mut self) {
+        while !self.blocked.ready.is_empty() {
+            for (database, key) in std::mem::take(&mut self.blocked.ready) {
+                let mut last = Turn::default();
+                while let Some(turn) = self
+                    .keyspace
+                    .in_database(database, |keyspace| self.blocked.next_ready(keyspace, &key, last))
+                {
+                    self.retry(turn.client);
+                    last = turn;
+                }
+            }
+        }
+    }
+
+    fn retry(&mut self, client: u64) {
+        let mut waiter = self.blocked.remove(client).expect("a queued client waits");
+        let (arguments, mut out) =
+            (Vec::from_iter(waiter.arguments.iter().map(|argument| &**argument)), Vec::new());
+        let must_wait =
+            self.run(&mut waiter.client, waiter.command, &arguments, &mut out).is_some();
+        let ready = self.blocked.ready.len();
+        self.spread_notices();
+        if must_wait {
+            // What a waiter changed in vain must not wake it again.
+            self.blocked.ready.truncate(ready);
+            self.blocked.add(waiter);
+        } else {
+            self.blocked.answers.push((client, out));
+            self.count_waiters();
+        }
+    }
+
+    /// Answers the clients whose time is up.
+    pub(crate) fn time_out_waiters(&mut self) {
+        while let Some(&(timeout, client)) = self.blocked.timeouts.first()
+            && timeout < self.keyspace.now()
+        {
+            self.unblock(client, None);
+        }
+    }
+
+    /// Ends the wait of `client` with `error`, or else as a timeout does. False if it does not wait.
+    pub(super) fn unblock(&mut self, client: u64, error: Option<&CommandError>) -> bool {
+        let Some(waiter) = self.blocked.remove(client) else { return false };
+        let mut out = Vec::new();
+        match error {
+            Some(error) => self.refuse(&waiter.client, error, &mut out),
+            None => Reply::new(&mut out, waiter.client.protocol).null_array(),
+        }
+        self.blocked.answers.push((client, out));
+        self.count_waiters();
+        true
+    }
+
+    /// Ends the wait of a client that has gone, with no reply. False if it does not wait.
+    pub(crate) fn abandon_wait(&mut self, client: u64) -> bool {
+        self.blocked.remove(client).inspect(|_| self.count_waiters()).is_some()
+    }
+
+    fn count_waiters(&mut self) {
+        self.row().set(Gauge::BlockedClients, self.blocked.waiters.len() as u64);
+        self.review_listeners();
+    }
+}

@@ -1,0 +1,205 @@
+//! The value types beyond the string: what each must provide, and the list of them.
+//!
+//! A small value is packed into its entry; one that outgrows that moves into a structure of its
+//! own and stays there. A type says how its values are read, changed and saved. The [`Editor`] does
+//! the rest: the log, undo, a running snapshot, and creating and removing the key.
+
+mod change;
+mod editor;
+mod saving;
+
+use std::marker::PhantomData;
+
+pub(super) use change::{Change, changes};
+pub(crate) use editor::Editor;
+pub(super) use editor::{Body, Inverses, Recorder};
+pub(super) use saving::{Chunk, Saving};
+
+use super::door::Door;
+use super::{Entry, Keyspace, WrongType};
+use crate::codec::{Decoder, Malformed};
+use crate::store::{Debris, Stage};
+
+static TYPES: &[&dyn AnyType] = &[];
+
+/// A type, implemented on the structure that holds its big values.
+pub(crate) trait Collection: Sized + 'static {
+    /// Its number in entries and in stored edits, from 1 to 15.
+    const KIND: u8;
+    /// What TYPE answers.
+    const NAME: &'static str;
+
+    /// Its primitive edits, declared with [`changes!`].
+    type Change<'a>: Change<'a>;
+    /// How far [`Self::save`] has come.
+    type Cursor: Default;
+
+    /// Whether a key with this value should cease to exist.
+    fn is_empty(value: View<Self>) -> bool;
+
+    /// What OBJECT ENCODING answers.
+    fn encoding(value: View<Self>) -> &'static str;
+
+    /// Makes a change that was recorded. It must not depend on the clock, and must refuse a change
+    /// that does not fit the value rather than panic.
+    fn apply(editor: &mut Editor<Self>, change: Self::Change<'_>) -> Result<(), Malformed>;
+
+    /// Adds the changes that rebuild the value from `cursor` on, until the chunk is full. True when
+    /// that was all. The value does not change between calls, and the first chunk must leave it
+    /// not empty.
+    fn save(value: View<Self>, cursor: &mut Self::Cursor, chunk: &mut Chunk<Self>) -> bool;
+
+    /// About how much memory it holds, judged from `samples` members, or from all if that is zero.
+    fn heap_bytes(&self, samples: usize) -> usize;
+
+    fn into_debris(self) -> Debris;
+
+    /// Starts loading what a lookup of `member` needs.
+    fn prefetch(&self, _member: &[u8], _stage: Stage) {}
+
+    /// All that a client could learn of the value at `now`, in a form that equal values share.
+    #[cfg(test)]
+    fn describe(value: View<Self>, now: super::UnixMs) -> String;
+}
+
+/// A value, for reading. A missing key is an empty packed one.
+pub(crate) enum View<'a, T> {
+    Packed(&'a [u8]),
+    Big(&'a T),
+}
+
+impl<T> View<'_, T> {
+    pub(crate) const MISSING: Self = Self::Packed(&[]);
+}
+
+impl<T> Clone for View<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for View<'_, T> {}
+
+impl Keyspace {
+    /// The value of `key`, for a client that uses it.
+    #[inline]
+    pub(crate) fn view<T: Collection>(&self, key: &[u8]) -> Result<Option<View<'_, T>>, WrongType> {
+        self.read(key).map(Entry::view).transpose()
+    }
+
+    /// The same, for a command that treats a missing key as an empty value.
+    #[inline]
+    pub(crate) fn view_or_empty<T: Collection>(
+        &self,
+        key: &[u8],
+    ) -> Result<View<'_, T>, WrongType> {
+        Ok(self.view(key)?.unwrap_or(View::MISSING))
+    }
+
+    /// Opens `key` to change its value.
+    #[inline]
+    pub(crate) fn edit<'a, T: Collection>(
+        &'a mut self,
+        key: &'a [u8],
+    ) -> Result<Editor<'a, T>, WrongType> {
+        Editor::open(self.open(key))
+    }
+
+    /// Opens `key` to build a new value in place of whatever it holds.
+    pub(crate) fn rebuild<'a, T: Collection>(&'a mut self, key: &'a [u8]) -> Editor<'a, T> {
+        Editor::replacing(self.open(key), None)
+    }
+}
+
+/// What is asked of a type that is known only by its number.
+pub(super) trait AnyType: Sync {
+    fn kind(&self) -> u8;
+    fn name(&self) -> &'static str;
+    fn encoding(&self, entry: &Entry) -> &'static str;
+    fn heap_bytes(&self, entry: &Entry, samples: usize) -> usize;
+    fn prefetch(&self, entry: &Entry, member: &[u8], stage: Stage);
+    /// Saves a packed value as `key` of `database`, or begins to save a big one.
+    fn save(&self, entry: &Entry, database: usize, key: &[u8], out: &mut Vec<u8>)
+    -> Option<Saving>;
+    /// Applies stored `changes` to the key's value, or to a new one with the given deadline.
+    fn replay(&self, door: Door, start: Start, changes: &[u8]) -> Result<(), Malformed>;
+    #[cfg(test)]
+    fn describe(&self, entry: &Entry, now: super::UnixMs) -> String;
+}
+
+/// What a run of changes starts from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Start {
+    Existing,
+    Empty { deadline: Option<super::UnixMs> },
+}
+
+pub(super) fn of_kind(kind: u8) -> Option<&'static dyn AnyType> {
+    TYPES.iter().copied().find(|listed| listed.kind() == kind)
+}
+
+struct Type<T>(PhantomData<fn() -> T>);
+
+impl<T: Collection> Type<T> {
+    const LISTED: &'static dyn AnyType = &Self(PhantomData);
+
+    fn view(entry: &Entry) -> View<'_, T> {
+        entry.view().expect("the entry named this type")
+    }
+}
+
+impl<T: Collection> AnyType for Type<T> {
+    fn kind(&self) -> u8 {
+        T::KIND
+    }
+
+    fn name(&self) -> &'static str {
+        T::NAME
+    }
+
+    fn encoding(&self, entry: &Entry) -> &'static str {
+        T::encoding(Self::view(entry))
+    }
+
+    fn heap_bytes(&self, entry: &Entry, samples: usize) -> usize {
+        match Self::view(entry) {
+            View::Packed(_) => 0,
+            View::Big(value) => size_of::<T>() + value.heap_bytes(samples),
+        }
+    }
+
+    fn prefetch(&self, entry: &Entry, member: &[u8], stage: Stage) {
+        if let View::Big(value) = Self::view(entry) {
+            value.prefetch(member, stage);
+        }
+    }
+
+    fn save(
+        &self,
+        entry: &Entry,
+        database: usize,
+        key: &[u8],
+        out: &mut Vec<u8>,
+    ) -> Option<Saving> {
+        saving::begin::<T>(entry, database, key, out)
+    }
+
+    fn replay(&self, door: Door, start: Start, changes: &[u8]) -> Result<(), Malformed> {
+        let mut editor = match start {
+            Start::Empty { deadline } => Editor::replacing(door, deadline),
+            Start::Existing => {
+                Editor::open(door).ok().filter(Editor::exists).ok_or(Malformed::MISFIT)?
+            }
+        };
+        let mut changes = Decoder(changes);
+        while !changes.is_empty() {
+            T::apply(&mut editor, Change::decode(&mut changes)?)?;
+        }
+        Ok(())
+    }
+
+    #[cfg(test)]
+    fn describe(&self, entry: &Entry, now: super::UnixMs) -> String {
+        T::describe(Self::view(entry), now)
+    }
+}
