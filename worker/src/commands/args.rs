@@ -1,5 +1,7 @@
 //! Reads a command's arguments from left to right.
 
+use std::ops::Range;
+
 use rustc_apfloat::Round;
 use ruvio_shared::resp::parse_integer;
 
@@ -41,6 +43,23 @@ impl<'a> Args<'a> {
     #[inline]
     pub(crate) fn integer(&mut self) -> Result<i64, CommandError> {
         integer(self.bytes()?)
+    }
+
+    /// The next argument as a count. Anything but an integer from `least` up is `error`.
+    #[inline]
+    pub(crate) fn at_least(
+        &mut self,
+        least: usize,
+        error: CommandError,
+    ) -> Result<usize, CommandError> {
+        let count = parse_integer(self.bytes()?).and_then(|count| usize::try_from(count).ok());
+        count.filter(|&count| count >= least).ok_or(error)
+    }
+
+    /// The next two arguments, as LRANGE's `start` and `stop`.
+    #[inline]
+    pub(crate) fn index_range(&mut self) -> Result<IndexRange, CommandError> {
+        Ok(IndexRange { start: self.integer()?, stop: self.integer()? })
     }
 
     #[inline]
@@ -116,6 +135,24 @@ pub(crate) fn double(text: &[u8]) -> Result<f64, CommandError> {
 
 pub(crate) fn long_double(text: &[u8]) -> Result<LongDouble, CommandError> {
     long_double::parse(text).ok_or(CommandError::NOT_FLOAT)
+}
+
+/// The items from `start` through `stop`, each of which counts from the end if negative.
+#[derive(Clone, Copy)]
+pub(crate) struct IndexRange {
+    pub(crate) start: i64,
+    pub(crate) stop: i64,
+}
+
+impl IndexRange {
+    /// Those that exist among `len` items, or `0..0` if none does.
+    #[inline]
+    pub(crate) fn within(self, len: usize) -> Range<usize> {
+        let len = len as i64;
+        let position = |index: i64| if index < 0 { index + len } else { index };
+        let (first, last) = (position(self.start).max(0), position(self.stop).min(len - 1));
+        if first <= last { first as usize..last as usize + 1 } else { 0..0 }
+    }
 }
 
 /// An argument that should name an option: `match word.upper() { b"NX" => ... }`.

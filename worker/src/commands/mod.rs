@@ -20,6 +20,7 @@ mod key_spec;
 mod keys;
 mod lifetime;
 mod listeners;
+mod multi_pop;
 mod persistence;
 mod refused;
 mod row;
