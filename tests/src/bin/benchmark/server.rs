@@ -114,7 +114,9 @@ impl Server {
         step: Step<'_>,
     ) -> Result<()> {
         let pipeline = FILL_BATCH_BYTES.div_ceil(data.value_bytes + FILL_REQUEST_OVERHEAD_BYTES);
-        let pressure = Pressure { connections: FILL_CONNECTIONS, pipeline };
+        // One connection keeps a key's members in order, which a list shows and a stream demands.
+        let connections = if data.members > 1 { 1 } else { FILL_CONNECTIONS };
+        let pressure = Pressure { connections, pipeline };
         let picker = Picker::ascending(items, data.members);
         Load::connect(self.address(), &[step], data.value_bytes, picker, pressure)?
             .run_to_end(&mut Tally::new()?)

@@ -20,6 +20,10 @@ pub(crate) enum Expect {
     Values(usize),
     /// Any integer.
     Integer,
+    /// A reply of any shape that is no error and holds none. A null is one too.
+    Any,
+    /// The same, but not a null or an empty array, which would show that the data was missed.
+    Something,
 }
 
 impl Expect {
@@ -31,6 +35,8 @@ impl Expect {
 pub(super) enum Check {
     Bytes(Vec<u8>),
     Integer,
+    Any,
+    Something,
 }
 
 impl Check {
@@ -43,6 +49,8 @@ impl Check {
                 [format!("*{count}\r\n").into_bytes(), bulk_string(value).repeat(count)].concat(),
             ),
             Expect::Integer => Self::Integer,
+            Expect::Any => Self::Any,
+            Expect::Something => Self::Something,
         }
     }
 
@@ -59,21 +67,61 @@ impl Check {
             }
             Self::Bytes(expected) => Err(mismatch(expected, input)),
             Self::Integer => accept_integer(input),
+            Self::Something if matches!(input, [b'$' | b'*', b'-', ..] | [b'*', b'0', ..]) => {
+                Err(mismatch(b"a reply with something in it", input))
+            }
+            Self::Any | Self::Something => accept_any(input),
         }
     }
 }
 
 fn accept_integer(input: &[u8]) -> Result<Option<usize>> {
-    let number = match input {
-        [] => return Ok(None),
-        [b':', b'-', number @ ..] | [b':', number @ ..] => number,
-        _ => return Err(mismatch(b"an integer", input)),
-    };
-    let digits = number.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    match &number[digits..] {
-        [] | [b'\r'] => Ok(None),
-        [b'\r', b'\n', rest @ ..] if digits > 0 => Ok(Some(input.len() - rest.len())),
+    match input {
+        [] => Ok(None),
+        [b':', line @ ..] => Ok(number_line(line)?.map(|(_, rest)| input.len() - rest.len())),
         _ => Err(mismatch(b"an integer", input)),
+    }
+}
+
+/// Steps over a RESP2 reply by its lengths, without a look at its strings.
+fn accept_any(input: &[u8]) -> Result<Option<usize>> {
+    let (mut rest, mut values_due) = (input, 1);
+    while values_due > 0 {
+        let after_value = match rest {
+            [] => None,
+            [b'+', line @ ..] => {
+                line.iter().position(|&byte| byte == b'\n').map(|end| &line[end + 1..])
+            }
+            [b':', line @ ..] | [b'$' | b'*', b'-', line @ ..] => {
+                number_line(line)?.map(|(_, rest)| rest)
+            }
+            [b'$', line @ ..] => {
+                number_line(line)?.and_then(|(length, rest)| rest.get(length + "\r\n".len()..))
+            }
+            [b'*', line @ ..] => number_line(line)?.map(|(length, rest)| {
+                values_due += length;
+                rest
+            }),
+            _ => return Err(mismatch(b"a reply that is no error", rest)),
+        };
+        let Some(after_value) = after_value else { return Ok(None) };
+        (rest, values_due) = (after_value, values_due - 1);
+    }
+    Ok(Some(input.len() - rest.len()))
+}
+
+/// The number that `line` starts with, less its sign, and what follows the line's end.
+#[inline]
+fn number_line(line: &[u8]) -> Result<Option<(usize, &[u8])>> {
+    let unsigned = line.strip_prefix(b"-").unwrap_or(line);
+    let (mut number, mut rest) = (0_usize, unsigned);
+    while let [digit @ b'0'..=b'9', after @ ..] = rest {
+        (number, rest) = (number.wrapping_mul(10).wrapping_add((digit - b'0').into()), after);
+    }
+    match rest {
+        [] | [b'\r'] => Ok(None),
+        [b'\r', b'\n', after @ ..] if rest.len() < unsigned.len() => Ok(Some((number, after))),
+        _ => Err(mismatch(b"a number", line)),
     }
 }
 
@@ -97,6 +145,8 @@ mod tests {
             (Expect::ValuePrefix(2), "$2\r\nab\r\n"),
             (Expect::Values(2), "*2\r\n$3\r\nabc\r\n$3\r\nabc\r\n"),
             (Expect::Integer, ":-12\r\n"),
+            (Expect::Any, "$-1\r\n"),
+            (Expect::Something, "*3\r\n*2\r\n$2\r\n-\n\r\n:-1\r\n*-1\r\n+OK\r\n"),
         ] {
             let check = Check::new(expect, b"abc");
             for cut in 0..reply.len() {
@@ -112,6 +162,16 @@ mod tests {
             for reply in ["-ERR\r\n", "$-1\r\n", "$3\r\nabd\r\n", ":\r\n", ":1x\r\n"] {
                 assert!(Check::new(expect, b"abc").accept(reply.as_bytes()).is_err(), "{reply}");
             }
+        }
+    }
+
+    #[test]
+    fn a_reply_of_any_shape_may_hold_no_error() {
+        for reply in ["-ERR\r\n", "*2\r\n:1\r\n-ERR\r\n", "$x\r\n"] {
+            assert!(Check::Any.accept(reply.as_bytes()).is_err(), "{reply}");
+        }
+        for reply in ["$-1\r\n", "*-1\r\n", "*0\r\n"] {
+            assert!(Check::Something.accept(reply.as_bytes()).is_err(), "{reply}");
         }
     }
 }

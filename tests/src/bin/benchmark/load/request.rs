@@ -1,7 +1,7 @@
 //! Turns command templates into request bytes.
 //!
 //! Every placeholder has a fixed width, so a batch is rendered once and only its digits are
-//! overwritten before each send.
+//! overwritten before each send. It may be part of an argument, as in `(<member>` or `2.<random>`.
 //!
 //! | Placeholder | Becomes |
 //! | --- | --- |
@@ -9,6 +9,10 @@
 //! | `<same-key>` | The key picked last |
 //! | `<member>` | `10001234`, picked anew at each mention; also valid as an integer or a score |
 //! | `<same-member>` | The member picked last |
+//! | `<index>` | A position from 100000 to 999900 in a value of a million members, picked anew |
+//! | `<index+9>`, `<index+99>` | The end of a range that starts at the index picked last |
+//! | `<random>` | Any number of eight digits, also while filling |
+//! | `<serial>` | A number of eight digits that is no member, and one more at each mention |
 //! | `<value>` | The data set's value |
 
 use std::ops::Range;
@@ -16,6 +20,21 @@ use std::ops::Range;
 const DIGITS: usize = 8;
 const BLANK_KEY: &[u8] = b"key:000000000000";
 const FIRST_MEMBER: u32 = 10_000_000;
+const SERIALS: Range<u32> = 30_000_000..100_000_000;
+const INDEX_DIGITS: usize = 6;
+const INDEXES: Range<u32> = 100_000..999_901;
+
+const PLACEHOLDERS: &[(&str, Hole)] = &[
+    ("<key>", Hole::Key),
+    ("<same-key>", Hole::SameKey),
+    ("<member>", Hole::Member),
+    ("<same-member>", Hole::SameMember),
+    ("<index>", Hole::Index),
+    ("<index+9>", Hole::AfterIndex(9)),
+    ("<index+99>", Hole::AfterIndex(99)),
+    ("<random>", Hole::Random),
+    ("<serial>", Hole::Serial),
+];
 
 /// The length of a `<key>`.
 pub(crate) const KEY_BYTES: usize = BLANK_KEY.len();
@@ -24,25 +43,33 @@ pub(crate) const KEY_BYTES: usize = BLANK_KEY.len();
 pub(crate) struct Picker {
     members: u32,
     order: Order,
+    rng: fastrand::Rng,
     key: u32,
     member: u32,
+    index: u32,
+    serials: u32,
 }
 
 enum Order {
-    Random { keys: u32, rng: fastrand::Rng },
+    Random { keys: u32 },
     Ascending(Range<u32>),
 }
 
 impl Picker {
     /// Picks uniformly and without end, in the same sequence for every server.
     pub(crate) fn random(keys: u32, members: u32) -> Self {
-        let order = Order::Random { keys, rng: fastrand::Rng::with_seed(1) };
-        Self { members, order, key: 0, member: 0 }
+        Self::new(Order::Random { keys }, members, 1)
     }
 
     /// Visits each of `items` once. Items count through the members of one key, then the next.
     pub(crate) fn ascending(items: Range<u32>, members: u32) -> Self {
-        Self { members, order: Order::Ascending(items), key: 0, member: 0 }
+        let seed = 2 + u64::from(items.start);
+        Self::new(Order::Ascending(items), members, seed)
+    }
+
+    fn new(order: Order, members: u32, seed: u64) -> Self {
+        let rng = fastrand::Rng::with_seed(seed);
+        Self { members, order, rng, key: 0, member: 0, index: INDEXES.start, serials: 0 }
     }
 
     /// Moves on to the next item, if one is left.
@@ -55,14 +82,20 @@ impl Picker {
     }
 
     fn pick(&mut self, hole: Hole) -> u32 {
-        match (hole, &mut self.order) {
-            (Hole::Key, Order::Random { keys, rng }) => self.key = rng.u32(..*keys),
-            (Hole::Member, Order::Random { rng, .. }) => self.member = rng.u32(..self.members),
+        match (hole, &self.order) {
+            (Hole::Key, Order::Random { keys }) => self.key = self.rng.u32(..keys),
+            (Hole::Member, Order::Random { .. }) => self.member = self.rng.u32(..self.members),
+            (Hole::Index, _) => self.index = self.rng.u32(INDEXES),
+            (Hole::Serial, _) => self.serials = (self.serials + 1) % SERIALS.len() as u32,
             _ => {}
         }
         match hole {
             Hole::Key | Hole::SameKey => self.key,
             Hole::Member | Hole::SameMember => FIRST_MEMBER + self.member,
+            Hole::Index => self.index,
+            Hole::AfterIndex(distance) => self.index + u32::from(distance),
+            Hole::Random => self.rng.u32(FIRST_MEMBER..10 * FIRST_MEMBER),
+            Hole::Serial => SERIALS.start + self.serials,
         }
     }
 }
@@ -73,9 +106,35 @@ enum Hole {
     SameKey,
     Member,
     SameMember,
+    Index,
+    AfterIndex(u8),
+    Random,
+    Serial,
 }
 
-/// A sequence of commands in RESP, and the offsets of the numbers that vary.
+impl Hole {
+    /// What stands in its place until the number is written over the end of it.
+    fn blank(self) -> &'static [u8] {
+        match self {
+            Self::Key | Self::SameKey => BLANK_KEY,
+            Self::Index | Self::AfterIndex(_) => &[b'0'; INDEX_DIGITS],
+            _ => &[b'0'; DIGITS],
+        }
+    }
+
+    #[inline]
+    fn fill(self, before_end: &mut [u8], number: u32) {
+        let (end, digits) = (before_end.len(), decimal(number));
+        match self {
+            Self::Index | Self::AfterIndex(_) => {
+                before_end[end - INDEX_DIGITS..].copy_from_slice(&digits[DIGITS - INDEX_DIGITS..])
+            }
+            _ => before_end[end - DIGITS..].copy_from_slice(&digits),
+        }
+    }
+}
+
+/// A sequence of commands in RESP, and where the numbers that vary end.
 #[derive(Default)]
 pub(super) struct Template {
     bytes: Vec<u8>,
@@ -87,20 +146,25 @@ impl Template {
     pub(super) fn push_command(&mut self, command: &str, value: &[u8]) {
         let arguments: Vec<&str> = command.split_whitespace().collect();
         self.bytes.extend(format!("*{}\r\n", arguments.len()).bytes());
-        for argument in arguments {
-            let (text, hole) = match argument {
-                "<key>" => (BLANK_KEY, Some(Hole::Key)),
-                "<same-key>" => (BLANK_KEY, Some(Hole::SameKey)),
-                "<member>" => (&[b'0'; DIGITS][..], Some(Hole::Member)),
-                "<same-member>" => (&[b'0'; DIGITS][..], Some(Hole::SameMember)),
-                "<value>" => (value, None),
-                literal => (literal.as_bytes(), None),
+        arguments.into_iter().for_each(|argument| self.push_argument(argument, value));
+    }
+
+    fn push_argument(&mut self, mut rest: &str, value: &[u8]) {
+        let (mut text, mut holes) = (Vec::new(), Vec::new());
+        while !rest.is_empty() {
+            let placeholder = PLACEHOLDERS.iter().find(|(name, _)| rest.starts_with(name));
+            let (name, piece) = match placeholder {
+                Some(&(name, hole)) => (name, hole.blank()),
+                None if rest.starts_with("<value>") => ("<value>", value),
+                None => (&rest[..1], &rest.as_bytes()[..1]),
             };
-            self.bytes.extend(bulk_string(text));
-            if let Some(hole) = hole {
-                self.holes.push((self.bytes.len() - "\r\n".len() - DIGITS, hole));
-            }
+            text.extend(piece);
+            holes.extend(placeholder.map(|&(_, hole)| (text.len(), hole)));
+            rest = &rest[name.len()..];
         }
+        self.bytes.extend(bulk_string(&text));
+        let start = self.bytes.len() - "\r\n".len() - text.len();
+        self.holes.extend(holes.into_iter().map(|(end, hole)| (start + end, hole)));
     }
 
     pub(super) fn len(&self) -> usize {
@@ -119,8 +183,8 @@ impl Template {
             if !picker.advance() {
                 break;
             }
-            for &(offset, hole) in &self.holes {
-                copy[offset..offset + DIGITS].copy_from_slice(&decimal(picker.pick(hole)));
+            for &(end, hole) in &self.holes {
+                hole.fill(&mut copy[..end], picker.pick(hole));
             }
             filled += 1;
         }
@@ -184,5 +248,20 @@ mod tests {
         let keys: Vec<&str> = request.split(' ').filter(|word| word.starts_with("key:")).collect();
         assert_eq!(keys[0], keys[1]);
         assert_ne!(keys[1], keys[2]);
+    }
+
+    #[test]
+    fn placeholders_may_stand_inside_an_argument() {
+        assert_eq!(
+            render(r#"(<member>-0 {"<serial>":"<value><serial>"}"#, 1, Picker::random(1, 1)),
+            r#"*2 $11 (10000000-0 $26 {"30000001":"abc30000002"} "#
+        );
+    }
+
+    #[test]
+    fn a_range_ends_after_its_index() {
+        let request = render("<index> <index+9>", 1, Picker::random(1, 1));
+        let numbers: Vec<u32> = request.split(' ').flat_map(str::parse).collect();
+        assert!(INDEXES.contains(&numbers[0]) && numbers[1] == numbers[0] + 9, "{request}");
     }
 }

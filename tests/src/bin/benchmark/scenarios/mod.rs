@@ -105,4 +105,8 @@ pub(crate) enum Job {
     Grow,
     /// Every key expires in the same millisecond.
     ExpireAtOnce,
+    /// Every key is deleted.
+    Delete,
+    /// BGSAVE runs, while nothing is written.
+    Checkpoint,
 }

@@ -21,7 +21,7 @@ const ALWAYS: Setup = Setup {
     peer_flags: &["--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0"],
 };
 
-const SNAPSHOT: Setup = Setup {
+pub(crate) const SNAPSHOT: Setup = Setup {
     ruvio_flags: &["--durability", "snapshot", "--snapshot-interval-ms", "0"],
     ..Setup::IN_MEMORY
 };
