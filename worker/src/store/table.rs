@@ -249,11 +249,25 @@ impl<T: Item> Table<T> {
     }
 
     pub(crate) fn random(&self, rng: &mut fastrand::Rng) -> Option<&T> {
-        let draw = || {
-            let (_, segment) = self.segment_of(rng.u64(..));
-            segment.get(rng.usize(..segment.slots.len()))
+        Some(self.at(self.random_place(rng)?))
+    }
+
+    /// Where any item stands, each with the same chance, however uneven the segments are.
+    pub(crate) fn random_place(&self, rng: &mut fastrand::Rng) -> Option<Place> {
+        if self.len == 0 {
+            return None;
+        }
+        // A segment is accepted in proportion to its items.
+        let most_items = self.len.min(MAX_SLOTS);
+        let (number, segment) = loop {
+            let number = rng.usize(..self.segments.len());
+            if rng.usize(..most_items) < self.segments[number].len() {
+                break (number, &self.segments[number]);
+            }
         };
-        (self.len > 0).then(|| std::iter::repeat_with(draw).flatten().next())?
+        let mut draws = std::iter::repeat_with(|| rng.usize(..segment.slots.len()));
+        let index = draws.find(|&index| segment.get(index).is_some())?;
+        Some(Place { segment: number as u32, index: index as u32 })
     }
 
     #[inline]
@@ -417,6 +431,23 @@ mod tests {
             assert!(table.segments.iter().all(|segment| segment.slots.len() <= MAX_SLOTS));
         }
         assert_eq!(slots(&table), 4);
+    }
+
+    #[test]
+    fn draws_are_fair_between_full_and_thinned_segments() {
+        let mut table = Table::new(5);
+        insert(&mut table, 0..8_000);
+        let is_thinned = |table: &Table<Cell<0>>, key: &[u8]| table.hash(key) < 1 << 63;
+        for number in (0..8_000u32).filter(|number| number % 10 > 0) {
+            if is_thinned(&table, &number.to_le_bytes()) {
+                remove(&mut table, number..number + 1);
+            }
+        }
+        let mut rng = fastrand::Rng::with_seed(1);
+        let draws = (0..10 * table.len()).map(|_| table.random(&mut rng).unwrap());
+        let drawn = draws.filter(|item| is_thinned(&table, item.key())).count();
+        let expected = 10 * table.iter().filter(|item| is_thinned(&table, item.key())).count();
+        assert!(drawn.abs_diff(expected) < expected / 20, "{drawn} for {expected}");
     }
 
     #[test]
