@@ -24,6 +24,7 @@ mod multi_pop;
 mod persistence;
 mod refused;
 mod row;
+mod sample;
 mod scan;
 mod server;
 mod strings;

@@ -1,4 +1,4 @@
-//! Commands that find keys: SCAN, KEYS and RANDOMKEY.
+//! Commands that find keys: SCAN, KEYS and RANDOMKEY. HSCAN, SSCAN and ZSCAN share its pages.
 //!
 //! ```text
 //! cursor  | shard, when all share one port | the first 40 bits of the hash to go on from |
@@ -9,9 +9,10 @@
 use ruvio_shared::settings::PortMode;
 use ruvio_shared::slot::ShardId;
 
-use super::args::Keyword;
 use super::prelude::*;
 use crate::glob;
+use crate::keyspace::Entry;
+use crate::keyspace::types::{Collection, View};
 
 const HASH_BITS: u32 = 40;
 const DROPPED_BITS: u32 = u64::BITS - HASH_BITS;
@@ -43,19 +44,19 @@ fn parse_cursor(text: &[u8]) -> Option<u64> {
     str::from_utf8(text).ok()?.trim_ascii_start().parse().ok()
 }
 
-/// The options that every command of the SCAN kind takes.
-pub(super) struct ScanOptions<'a> {
+/// The options of the SCAN kind of command.
+struct Options<'a> {
     pattern: &'a [u8],
-    pub(super) count: usize,
+    count: usize,
+    wanted_type: Option<&'a [u8]>,
+    has_values: bool,
 }
 
-impl<'a> ScanOptions<'a> {
-    /// Reads MATCH and COUNT, and hands any other option to `other`.
-    pub(super) fn read(
-        mut args: Args<'a>,
-        mut other: impl FnMut(Keyword, &mut Args<'a>) -> Outcome,
-    ) -> Result<Self, CommandError> {
-        let mut options = Self { pattern: b"*", count: DEFAULT_COUNT };
+impl<'a> Options<'a> {
+    /// Reads those for the members of the type that is named, or else for keys.
+    fn read(mut args: Args<'a>, members_of: Option<&str>) -> Result<Self, CommandError> {
+        let mut options =
+            Self { pattern: b"*", count: DEFAULT_COUNT, wanted_type: None, has_values: true };
         while let Some(word) = args.keyword() {
             match word.upper() {
                 b"MATCH" => options.pattern = args.bytes()?,
@@ -63,15 +64,109 @@ impl<'a> ScanOptions<'a> {
                     count @ 1.. => options.count = count as usize,
                     _ => return Err(CommandError::SYNTAX),
                 },
-                _ => other(word, &mut args)?,
+                b"TYPE" if members_of.is_none() => options.wanted_type = Some(args.bytes()?),
+                b"NOVALUES" if members_of == Some("hash") => options.has_values = false,
+                b"NOVALUES" => return Err(NOVALUES_MISPLACED),
+                _ => return Err(CommandError::SYNTAX),
             }
         }
         Ok(options)
     }
+}
 
-    pub(super) fn matches(&self, name: &[u8]) -> bool {
-        glob::matches(self.pattern, name)
+/// The reply to one call, as it is written. It is the last unless [`Page::walk`] finds more.
+pub(super) struct Page<'a, 'out> {
+    options: &'a Options<'a>,
+    reply: &'a mut Reply<'out>,
+    len: usize,
+    from_hash: u64,
+    next_hash: Option<u64>,
+}
+
+impl Page<'_, '_> {
+    /// Replies with the page that `fill` makes from `cursor` on, after the cursor that it returns.
+    fn write(
+        options: &Options,
+        cursor: u64,
+        reply: &mut Reply,
+        fill: impl FnOnce(&mut Page) -> u64,
+    ) {
+        let write_cursor = |reply: &mut Reply, next| reply.bulk(itoa::Buffer::new().format(next));
+        reply.array(2);
+        reply.counted(write_cursor, |reply| {
+            let mut next_cursor = 0;
+            reply.counted(Reply::array, |reply| {
+                let from_hash = cursor << DROPPED_BITS;
+                let mut page = Page { options, reply, len: 0, from_hash, next_hash: None };
+                next_cursor = fill(&mut page);
+                page.len
+            });
+            next_cursor as usize
+        });
     }
+
+    /// Lists `name` if it matches, and says whether it did.
+    pub(super) fn add(&mut self, name: &[u8]) -> bool {
+        let is_match = glob::matches(self.options.pattern, name);
+        if is_match {
+            self.reply.bulk(name);
+            self.len += 1;
+        }
+        is_match
+    }
+
+    /// The same, and then has `value` write one element unless the client wants none.
+    pub(super) fn add_pair(&mut self, name: &[u8], value: impl FnOnce(&mut Reply)) {
+        if self.add(name) && self.options.has_values {
+            value(self.reply);
+            self.len += 1;
+        }
+    }
+
+    /// Shows `visit` about COUNT of a table's `len` items. `stretch` is [`Table::walk`] or like it.
+    ///
+    /// [`Table::walk`]: crate::store::Table::walk
+    pub(super) fn walk<I: Iterator>(
+        &mut self,
+        len: usize,
+        stretch: impl Fn(u64, usize) -> (I, Option<u64>),
+        mut visit: impl FnMut(&mut Self, I::Item),
+    ) {
+        let (count, mut seen) = (self.options.count, 0);
+        self.next_hash = Some(self.from_hash);
+        for _ in 0..count.saturating_mul(STRETCHES_PER_KEY) {
+            let Some(hash) = self.next_hash else { break };
+            let items;
+            (items, self.next_hash) = stretch(hash, count.saturating_sub(seen).max(1));
+            seen += items.map(|item| visit(self, item)).count();
+            // When COUNT covers the table, go on over its empty end to finish in this call.
+            if seen >= count && len > count || self.reply.overflowed() {
+                break;
+            }
+        }
+    }
+
+    fn next_cursor(&self) -> Option<u64> {
+        Some(self.next_hash? >> DROPPED_BITS)
+    }
+}
+
+/// Serves HSCAN, SSCAN or ZSCAN. `fill` adds all of a packed value, or walks a big one.
+pub(super) fn scan_members<T: Collection>(
+    db: &Keyspace,
+    mut args: Args,
+    reply: &mut Reply,
+    fill: impl FnOnce(View<T>, &mut Page),
+) -> Outcome {
+    let (key, cursor) = (args.bytes()?, parse_cursor(args.bytes()?).ok_or(INVALID_CURSOR)?);
+    let value = db.view::<T>(key)?;
+    // Redis does not look at the options of a missing key.
+    let options = Options::read(value.map_or(Args::new(&[]), |_| args), Some(T::NAME))?;
+    Page::write(&options, cursor, reply, |page| {
+        fill(value.unwrap_or(View::MISSING), page);
+        page.next_cursor().unwrap_or(0)
+    });
+    Ok(())
 }
 
 fn scan(context: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
@@ -84,52 +179,21 @@ fn scan(context: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
     let cursor = parse_cursor(args.bytes()?)
         .filter(|cursor| shards == 1 || cursor >> HASH_BITS == this_shard);
     let cursor = cursor.ok_or(INVALID_CURSOR)?;
-    let mut wanted_type = None;
-    let options = ScanOptions::read(args, |word, args| match word.upper() {
-        b"TYPE" => args.bytes().map(|name| wanted_type = Some(name)),
-        b"NOVALUES" => Err(NOVALUES_MISPLACED),
-        _ => Err(CommandError::SYNTAX),
-    })?;
-
-    let (found, next_hash) =
-        collect(&shard.keyspace, cursor << DROPPED_BITS, &options, wanted_type);
-    let next_cursor = match next_hash {
-        Some(hash) => this_shard << HASH_BITS | hash >> DROPPED_BITS,
-        None => ((this_shard + 1) % shards) << HASH_BITS,
+    let (db, options) = (&shard.keyspace, Options::read(args, None)?);
+    let visit = |page: &mut Page, (key, entry): (_, &Entry)| {
+        let type_name = entry.type_name().as_bytes();
+        if options.wanted_type.is_none_or(|name| name.eq_ignore_ascii_case(type_name)) {
+            page.add(key);
+        }
     };
-    reply.array(2);
-    reply.bulk(itoa::Buffer::new().format(next_cursor));
-    reply.bulks(found.iter());
+    Page::write(&options, cursor, reply, |page| {
+        page.walk(db.len(), |hash, count| db.walk(hash, count), visit);
+        match page.next_cursor() {
+            Some(cursor) => this_shard << HASH_BITS | cursor,
+            None => ((this_shard + 1) % shards) << HASH_BITS,
+        }
+    });
     Ok(())
-}
-
-/// Looks at about COUNT keys from `hash` on. Gives those wanted, and the hash that follows.
-fn collect<'a>(
-    db: &'a Keyspace,
-    mut hash: u64,
-    options: &ScanOptions,
-    wanted_type: Option<&[u8]>,
-) -> (Vec<&'a [u8]>, Option<u64>) {
-    let (mut found, mut seen) = (Vec::new(), 0);
-    for _ in 0..options.count.saturating_mul(STRETCHES_PER_KEY) {
-        let (entries, next) = db.walk(hash, options.count.saturating_sub(seen).max(1));
-        for (key, entry) in entries {
-            seen += 1;
-            let type_name = entry.type_name().as_bytes();
-            if wanted_type.is_none_or(|name| name.eq_ignore_ascii_case(type_name))
-                && options.matches(key)
-            {
-                found.push(key);
-            }
-        }
-        let Some(next) = next else { return (found, None) };
-        hash = next;
-        // When COUNT covers the database, go on over its empty end to finish in this call.
-        if seen >= options.count && db.len() > options.count {
-            break;
-        }
-    }
-    (found, Some(hash))
 }
 
 fn matching_keys(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
