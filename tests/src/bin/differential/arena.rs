@@ -11,6 +11,7 @@ use crate::generator::Step;
 use crate::interruption::Interruption;
 use crate::judge::Replies;
 use crate::layout::Layout;
+use crate::picks::Picks;
 
 /// Ruvio's default `max_value_bytes`.
 const PEER_ARGUMENTS: &[&str] = &["--proto-max-bulk-len", "16mb"];
@@ -81,10 +82,12 @@ impl Arena {
         for client in [&mut play.redis, &mut play.subject].into_iter().chain(&mut play.others) {
             assert_eq!(client.run("FLUSHALL"), Value::ok());
         }
-        let is_scan = |step: &Step| families::cursor_position(step).is_some();
+        let goes_alone = |step: &Step| {
+            families::cursor_position(step).is_some() || families::picks(step).is_some()
+        };
         let mut played = 0;
         for batch in
-            steps.chunk_by(|last, next| !(last.ends_batch || is_scan(last) || is_scan(next)))
+            steps.chunk_by(|last, next| !(last.ends_batch || goes_alone(last) || goes_alone(next)))
         {
             played += batch.len();
             play.compare(batch).map_err(|difference| Difference { played, ..difference })?;
@@ -138,10 +141,12 @@ impl Play {
         rounds.try_for_each(|(step, (redis, subject))| self.judge(step, redis, subject))
     }
 
-    fn judge(&self, step: &Step, redis: &Value, subject: &Value) -> Result<(), Difference> {
-        let replies = Replies { redis, subject, elapsed: self.started.elapsed() };
+    fn judge(&mut self, step: &Step, redis: &Value, subject: &Value) -> Result<(), Difference> {
+        let replies = Replies { step, redis, subject, elapsed: self.started.elapsed() };
         let may_vary = !redis.is_error() && !subject.is_error();
+        let are_picked_right = |picks: Picks| picks.agree(&replies, &mut self.redis);
         if redis == subject
+            || may_vary && families::picks(step).is_some_and(are_picked_right)
             || may_vary && families::judge(step).is_some_and(|judge| judge(&replies))
         {
             return Ok(());

@@ -117,6 +117,8 @@ impl Generator {
                 rng: &mut rng,
                 grammar,
                 keys: names.iter().map(|&&name| [name, tag].concat()).collect(),
+                first_key: None,
+                serial: 0,
                 used_lifetimes: &mut used_lifetimes,
                 commands: vec![Vec::new()],
             };
@@ -139,6 +141,8 @@ struct Expansion<'a> {
     rng: &'a mut Rng,
     grammar: &'a Grammar,
     keys: Vec<Vec<u8>>,
+    first_key: Option<Vec<u8>>,
+    serial: usize,
     used_lifetimes: &'a mut HashSet<u64>,
     commands: Vec<Vec<Vec<u8>>>,
 }
@@ -176,9 +180,23 @@ impl Expansion<'_> {
     }
 
     fn expand_rule(&mut self, name: &str) {
+        let (name, number) = match name.split_once(':') {
+            Some((name, number)) => (name, number.parse().expect("a number follows the colon")),
+            None => (name, 0),
+        };
         let word = match name {
             "every-key" => return self.keys.clone().into_iter().for_each(|key| self.push(key)),
-            "key" => one_of(self.rng, &self.keys).clone(),
+            "key" => {
+                let key = one_of(self.rng, &self.keys);
+                self.first_key.get_or_insert_with(|| key.clone());
+                key.clone()
+            }
+            "same-key" => self.first_key.clone().expect("a <key> comes before <same-key>"),
+            "below" => self.rng.usize(..number).to_string().into(),
+            "name" => format!("m{}", self.rng.usize(..number)).into(),
+            "serial" => self.next_serial().to_string().into(),
+            "serial-name" => format!("m{}", self.next_serial()).into(),
+            "long" => vec![self.rng.u8(b'x'..=b'z'); number],
             "bytes" => self.random_bytes(),
             "lifetime-s" => self.fresh_lifetime_seconds().to_string().into(),
             "lifetime-ms" => (self.fresh_lifetime_seconds() * 1000).to_string().into(),
@@ -188,6 +206,11 @@ impl Expansion<'_> {
             }
         };
         self.push(word);
+    }
+
+    fn next_serial(&mut self) -> usize {
+        self.serial += 1;
+        self.serial - 1
     }
 
     fn random_bytes(&mut self) -> Vec<u8> {

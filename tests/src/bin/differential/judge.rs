@@ -8,12 +8,15 @@ use std::time::Duration;
 
 use ruvio_tests::Value;
 
+use crate::generator::Step;
+
 /// The year 2100. Templates keep absolute deadlines from here on and relative ones well before.
 const FAR_FUTURE_SECONDS: i64 = 4_102_444_800;
 
 pub(crate) type Judge = fn(&Replies<'_>) -> bool;
 
 pub(crate) struct Replies<'a> {
+    pub(crate) step: &'a Step,
     pub(crate) redis: &'a Value,
     pub(crate) subject: &'a Value,
     /// The age of the sequence: the two servers saw no command further apart than this.
@@ -41,6 +44,32 @@ pub(crate) fn same_elements(replies: &Replies<'_>) -> bool {
         reply.items().iter().collect()
     }
     same_type(replies) && distinct(replies.redis) == distinct(replies.subject)
+}
+
+/// For names with values in any order, as a map or a flat array.
+pub(crate) fn unordered_pairs(replies: &Replies<'_>) -> bool {
+    let sorted = |reply| {
+        let mut pairs = pairs(reply);
+        pairs.sort();
+        pairs
+    };
+    same_type(replies) && sorted(replies.redis) == sorted(replies.subject)
+}
+
+/// For all the pages of a scan that gives names with values, unless it is told NOVALUES.
+pub(crate) fn same_pairs(replies: &Replies<'_>) -> bool {
+    if replies.step.words.iter().skip(3).any(|word| word.eq_ignore_ascii_case(b"NOVALUES")) {
+        return same_elements(replies);
+    }
+    let distinct = |reply| BTreeSet::from_iter(pairs(reply));
+    same_type(replies) && distinct(replies.redis) == distinct(replies.subject)
+}
+
+fn pairs(reply: &Value) -> Vec<Vec<&Value>> {
+    match reply {
+        Value::Map(pairs) => pairs.iter().map(|(name, value)| vec![name, value]).collect(),
+        _ => reply.items().chunks(2).map(Vec::from_iter).collect(),
+    }
 }
 
 /// For a time to live, in units of `UNIT_MS` milliseconds.

@@ -7,6 +7,7 @@ mod generator;
 mod interruption;
 mod judge;
 mod layout;
+mod picks;
 mod shrink;
 mod template;
 

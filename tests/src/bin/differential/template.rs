@@ -8,6 +8,7 @@
 //! | `[a \| b]`   | One of them, or nothing                                       |
 //! | `{a \| b}`   | Up to three of them in any order, repeats too, as for options |
 //! | `a...`       | One to four of it                                             |
+//! | `<a>*130`    | So many of it; `(a b)*100-200` draws the number               |
 //! | `#a`         | The same, after their number                                  |
 //! | `a ; b`      | Two commands, one after the other                             |
 
@@ -79,9 +80,29 @@ impl Parser {
     fn sequence(&mut self) -> Template {
         let mut parts = Vec::new();
         while let Some(part) = self.part() {
-            parts.push(if self.eat("...") { part.repeated(1, 4) } else { part });
+            parts.push(match self.repetition() {
+                Some((least, most)) => part.repeated(least, most),
+                None => part,
+            });
         }
         Template::Sequence(parts)
+    }
+
+    /// After a space, a star starts a word.
+    fn repetition(&mut self) -> Option<(usize, usize)> {
+        if !self.rest.starts_with('*') {
+            return self.eat("...").then_some((1, 4));
+        }
+        let counts = &self.take_word()[1..];
+        let (least, most) = counts.split_once('-').unwrap_or((counts, counts));
+        let counts = least.parse().ok().zip(most.parse().ok());
+        assert!(counts.is_some(), "no number after a star in {}", self.text);
+        counts
+    }
+
+    fn take_word(&mut self) -> &'static str {
+        let end = self.rest.find([' ', '\n', '|', ')', ']', '}']);
+        self.take(end.unwrap_or(self.rest.len()))
     }
 
     fn part(&mut self) -> Option<Template> {
@@ -102,10 +123,7 @@ impl Parser {
                 mark @ ('"' | '\'') => {
                     Template::Word(split_words(self.take_through(mark)).concat())
                 }
-                _ => {
-                    let end = self.rest.find([' ', '\n', '|', ')', ']', '}']);
-                    Template::Word(self.take(end.unwrap_or(self.rest.len())).into())
-                }
+                _ => Template::Word(self.take_word().into()),
             }
         })
     }

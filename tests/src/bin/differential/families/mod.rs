@@ -10,6 +10,7 @@ mod string;
 use crate::generator::Step;
 use crate::judge::Judge;
 use crate::layout::Layout;
+use crate::picks::Picks;
 
 pub(crate) const FAMILIES: &[Family] = &[string::FAMILY, generic::FAMILY, databases::FAMILY];
 
@@ -25,6 +26,8 @@ pub(crate) struct Family {
     judges: &'static [(&'static str, Judge)],
     /// Commands to be repeated until their cursor, the word at this position, comes back as 0.
     scans: &'static [(&'static str, usize)],
+    /// Commands of the form `NAME key [count [option]]` that pick members by chance.
+    picks: &'static [(&'static str, Picks)],
     /// Commands that cover only one shard when each has its own port.
     per_shard: &'static [&'static str],
     /// Whether Redis itself mishandles this step, which is then left out.
@@ -41,14 +44,22 @@ impl Family {
         needs_databases: false,
         judges: &[],
         scans: &[],
+        picks: &[],
         per_shard: &[],
         breaks_redis: |_| false,
         dumps: &[],
     };
 }
 
-/// Rules for every family. The generator adds `<key>`, `<every-key>` (of the command's slot),
-/// `<bytes>`, `<lifetime-s>` and `<lifetime-ms>`.
+/// Rules for every family. The generator adds `<bytes>`, `<lifetime-s>`, `<lifetime-ms>` and these:
+///
+/// | Rule                        | Yields                                               |
+/// | --------------------------- | ---------------------------------------------------- |
+/// | `<key>`, `<every-key>`      | One or all of the keys of the command's slot         |
+/// | `<same-key>`                | The template's first `<key>` again                   |
+/// | `<below:300>`, `<name:300>` | One of `0` to `299`, or of `m0` to `m299`            |
+/// | `<serial>`, `<serial-name>` | The same in turn, from 0 in each template            |
+/// | `<long:65>`                 | One of three strings of that length                  |
 #[rustfmt::skip]
 pub(crate) const SHARED_RULES: &[(&str, &str)] = &[
     ("value",        "<text> | <text> | <integer> | <float> | <bytes>"),
@@ -97,6 +108,10 @@ pub(crate) fn judge(step: &Step) -> Option<Judge> {
 
 pub(crate) fn cursor_position(step: &Step) -> Option<usize> {
     entry_for(step, |family| family.scans)
+}
+
+pub(crate) fn picks(step: &Step) -> Option<Picks> {
+    entry_for(step, |family| family.picks)
 }
 
 /// Whether the command called `name` means in this layout what it means to one Redis.
