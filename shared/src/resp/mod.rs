@@ -1,9 +1,11 @@
 //! The Redis serialization protocol, versions 2 and 3. Bytes in, bytes out: no socket is touched.
 
+mod double;
 mod inline;
 mod reply;
 mod request;
 
+pub use double::DoubleText;
 pub use reply::Reply;
 pub use request::{Frame, Limits, Progress, ProtocolError, encode_request, parse_request};
 

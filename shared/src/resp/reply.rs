@@ -2,7 +2,7 @@
 //!
 //! Callers say what they mean (a map, a null) and the writer picks the form for the protocol.
 
-use super::Protocol;
+use super::{DoubleText, Protocol};
 
 /// Room for a type byte, any 64-bit number and two line ends.
 const FRAMING_BYTES: usize = 32;
@@ -75,7 +75,20 @@ impl<'a> Reply<'a> {
         }
     }
 
+    #[inline]
+    pub fn double(&mut self, number: f64) {
+        self.double_text(DoubleText::new(number).as_ref());
+    }
+
+    pub fn double_or_null(&mut self, number: Option<f64>) {
+        match number {
+            Some(number) => self.double(number),
+            None => self.null(),
+        }
+    }
+
     /// A floating-point number that is already printed.
+    #[inline]
     pub fn double_text(&mut self, text: &[u8]) {
         if self.protocol == Protocol::Resp2 {
             return self.bulk(text);
