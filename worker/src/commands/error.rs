@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::keyspace::WrongType;
 
-/// How much of an argument an error repeats.
+/// How much an error repeats of an unknown command, and again of its arguments.
 const MAX_QUOTED_BYTES: usize = 128;
 
 /// The text of an error reply, code first. Errors of one family are constants in its module.
@@ -25,14 +25,19 @@ impl CommandError {
         Self(Cow::Borrowed(text.as_bytes()))
     }
 
-    /// An error that repeats one of the client's arguments.
+    /// An error that repeats one of the client's arguments, however long it is.
     #[cold]
     pub(crate) fn quoting(before: &str, argument: &[u8], after: &str) -> Self {
-        Self(
-            [before.as_bytes(), quoted(argument, MAX_QUOTED_BYTES), after.as_bytes()]
-                .concat()
-                .into(),
-        )
+        let mut text = [before.as_bytes(), quoted(argument, usize::MAX), after.as_bytes()].concat();
+        // Redis drops line breaks at the end, and turns only the others into spaces.
+        while text.pop_if(|byte| matches!(byte, b'\r' | b'\n')).is_some() {}
+        Self(text.into())
+    }
+
+    /// The same for the name of a command or subcommand, which Redis cuts short.
+    #[cold]
+    pub(crate) fn quoting_name(before: &str, name: &[u8], after: &str) -> Self {
+        Self::quoting(before, quoted(name, MAX_QUOTED_BYTES), after)
     }
 
     #[cold]
@@ -48,7 +53,11 @@ impl CommandError {
             listed.extend([b"'", quoted(argument, room), b"' "].concat());
         }
         let after = if arguments.is_empty() { "'" } else { "', with args beginning with: " };
-        Self([Self::quoting("ERR unknown command '", name, after).text(), &listed].concat().into())
+        Self(
+            [Self::quoting_name("ERR unknown command '", name, after).text(), &listed]
+                .concat()
+                .into(),
+        )
     }
 
     pub(crate) fn text(&self) -> &[u8] {
@@ -71,5 +80,29 @@ impl From<String> for CommandError {
 impl From<WrongType> for CommandError {
     fn from(_: WrongType) -> Self {
         Self::WRONG_TYPE
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::commands::transcript::transcript;
+
+    #[test]
+    fn only_the_name_of_a_command_is_cut_short() {
+        let (long, cut) = ("x".repeat(200), "x".repeat(128));
+        transcript(&format!(
+            r#"
+            > EXPIRE key 1 "\xff{long}\r\n"
+            (error) ERR Unsupported option �{long}
+            > HELLO 3 {long}
+            (error) ERR Syntax error in HELLO option '{long}'
+            > CLIENT SETINFO {long} a
+            (error) ERR Unrecognized option '{long}'
+            > OBJECT {long}
+            (error) ERR unknown subcommand '{cut}'. Try OBJECT HELP.
+            > {long}
+            (error) ERR unknown command '{cut}'
+        "#
+        ));
     }
 }

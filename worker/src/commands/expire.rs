@@ -55,7 +55,7 @@ impl Conditions {
                 b"XX" => wanted.has_one = true,
                 b"GT" => wanted.extends = true,
                 b"LT" => wanted.shortens = true,
-                _ => return Err(unsupported_option(word.text)),
+                _ => return Err(CommandError::quoting("ERR Unsupported option ", word.text, "")),
             }
         }
         if wanted.has_none && (wanted.has_one || wanted.extends || wanted.shortens) {
@@ -78,17 +78,6 @@ impl Conditions {
                     && (!self.shortens || new < current)
             }
         }
-    }
-}
-
-/// Redis repeats a word of any length here, up to a zero byte and without a final line break.
-#[cold]
-fn unsupported_option(word: &[u8]) -> CommandError {
-    const BEFORE: &str = "ERR Unsupported option ";
-    let word = &word[..memchr::memchr(0, word).unwrap_or(word.len())];
-    match str::from_utf8(word) {
-        Ok(text) => [BEFORE, text.trim_end_matches(['\r', '\n'])].concat().into(),
-        Err(_) => CommandError::quoting(BEFORE, word, ""),
     }
 }
 

@@ -47,7 +47,7 @@ impl Command {
             self.subcommands.iter().find(|sub| is_named(&sub.name[self.name.len() + 1..], name));
         found.ok_or_else(|| {
             let advice = format!("'. Try {} HELP.", self.name.to_uppercase());
-            CommandError::quoting("ERR unknown subcommand '", name, &advice)
+            CommandError::quoting_name("ERR unknown subcommand '", name, &advice)
         })
     }
 
