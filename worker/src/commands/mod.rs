@@ -20,6 +20,7 @@ mod key_spec;
 mod keys;
 mod lifetime;
 mod listeners;
+mod memory;
 mod multi_pop;
 mod persistence;
 mod refused;
@@ -27,6 +28,7 @@ mod row;
 mod sample;
 mod scan;
 mod server;
+mod sets;
 mod strings;
 pub(crate) mod table;
 #[cfg(test)]
@@ -48,6 +50,7 @@ type Attempt = Result<Option<Wait>, CommandError>;
 
 static FAMILIES: &[&Family] = &[
     &strings::FAMILY,
+    &sets::FAMILY,
     &keys::FAMILY,
     &expire::FAMILY,
     &scan::FAMILY,
@@ -55,6 +58,7 @@ static FAMILIES: &[&Family] = &[
     &connection::FAMILY,
     &client::FAMILY,
     &server::FAMILY,
+    &memory::FAMILY,
     &persistence::FAMILY,
     &introspection::FAMILY,
     &cluster::FAMILY,

@@ -4,7 +4,7 @@
 
 use super::prelude::*;
 
-const NO_KEYS: CommandError = CommandError::new("ERR numkeys should be greater than 0");
+pub(super) const NO_KEYS: CommandError = CommandError::new("ERR numkeys should be greater than 0");
 const NO_COUNT: CommandError = CommandError::new("ERR count should be greater than 0");
 
 /// `numkeys key [key ...] end [COUNT count]`

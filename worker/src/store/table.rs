@@ -241,6 +241,16 @@ impl<T: Item> Table<T> {
         })
     }
 
+    /// About how much memory it holds, given what an item takes. So many `samples` stand for all
+    /// the items, unless that is zero.
+    pub(crate) fn heap_bytes(&self, samples: usize, item_bytes: impl Fn(&T) -> usize) -> usize {
+        let samples = if samples == 0 { self.len } else { samples.min(self.len) };
+        let sampled: usize = self.iter().take(samples).map(item_bytes).sum();
+        let slots: usize = self.segments.iter().map(|segment| size_of_val(&*segment.slots)).sum();
+        let index = size_of_val(&*self.directory) + size_of_val(&*self.segments);
+        index + slots + (sampled as u128 * self.len as u128 / samples.max(1) as u128) as usize
+    }
+
     /// Helps the slab to empty its pages, by moving some of `count` segments from number `first`.
     /// Segments grow in step, so they leave each size class full of holes.
     pub(crate) fn defragment(&mut self, first: usize, count: usize) {

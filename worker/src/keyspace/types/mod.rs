@@ -7,6 +7,7 @@
 mod change;
 mod editor;
 mod saving;
+pub(crate) mod set;
 
 use std::marker::PhantomData;
 
@@ -20,7 +21,7 @@ use super::{Entry, Keyspace, WrongType};
 use crate::codec::{Decoder, Malformed};
 use crate::store::{Debris, Stage};
 
-static TYPES: &[&dyn AnyType] = &[];
+static TYPES: &[&dyn AnyType] = &[Type::<set::Set>::LISTED];
 
 /// A type, implemented on the structure that holds its big values.
 pub(crate) trait Collection: Sized + 'static {

@@ -5,6 +5,7 @@
 
 mod databases;
 mod generic;
+mod set;
 mod string;
 
 use crate::generator::Step;
@@ -12,7 +13,8 @@ use crate::judge::Judge;
 use crate::layout::Layout;
 use crate::picks::Picks;
 
-pub(crate) const FAMILIES: &[Family] = &[string::FAMILY, generic::FAMILY, databases::FAMILY];
+pub(crate) const FAMILIES: &[Family] =
+    &[string::FAMILY, set::FAMILY, generic::FAMILY, databases::FAMILY];
 
 pub(crate) struct Family {
     pub(crate) name: &'static str,
