@@ -16,7 +16,13 @@ pub(crate) enum KeyPosition {
     Range { first: usize, last: isize, step: usize },
     /// The argument at `count_at` says how many keys follow it, `step` apart.
     Counted { count_at: usize, step: usize },
+    /// The value of the last option called `keyword`, such as STORE. The options start at `from`,
+    /// and `values` says how many arguments each takes, so that no value is taken for a keyword.
+    Option { keyword: &'static str, from: usize, values: OptionValues },
 }
+
+/// The options of a command that are followed by values, with the number of those.
+pub(crate) type OptionValues = &'static [(&'static str, usize)];
 
 bitflags! {
     /// The flags of Redis's key specifications.
@@ -71,6 +77,28 @@ pub(crate) const fn counted_keys(count_at: usize, step: usize, usage: KeyUse) ->
     KeySpec { position: KeyPosition::Counted { count_at, step }, usage }
 }
 
+pub(crate) const fn option_key(
+    keyword: &'static str,
+    from: usize,
+    values: OptionValues,
+    usage: KeyUse,
+) -> KeySpec {
+    KeySpec { position: KeyPosition::Option { keyword, from, values }, usage }
+}
+
+/// Where the value of the last `keyword` stands, or else the end of the arguments.
+fn find_option(arguments: &[&[u8]], keyword: &str, from: usize, values: OptionValues) -> usize {
+    let (mut at, mut found) = (from, arguments.len());
+    while let Some(word) = arguments.get(at) {
+        let is = |name: &str| word.eq_ignore_ascii_case(name.as_bytes());
+        if is(keyword) {
+            found = at + 1;
+        }
+        at += 1 + values.iter().find(|(name, _)| is(name)).map_or(0, |&(_, count)| count);
+    }
+    found
+}
+
 impl KeySpec {
     /// The keys among `arguments`. A bad count yields none, and the handler then reports it.
     #[inline(always)]
@@ -90,6 +118,10 @@ impl KeySpec {
                 let count = count.and_then(|count| u32::try_from(count).ok()).unwrap_or(0);
                 (count_at + 1..count_at + 1 + count as usize * step, step)
             }
+            KeyPosition::Option { keyword, from, values } => {
+                let at = find_option(arguments, keyword, from, values);
+                (at..at + 1, 1)
+            }
         };
         arguments.get(range).unwrap_or_default().iter().copied().step_by(step)
     }
@@ -102,5 +134,25 @@ impl Command {
         arguments: &'a [&'a [u8]],
     ) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         self.keys.iter().flat_map(move |spec| spec.find(arguments))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_option_names_the_key_and_no_value_is_an_option() {
+        let spec = option_key("STORE", 2, &[("STORE", 1), ("GET", 1)], uses::OVERWRITES);
+        for (command, keys) in [
+            ("SORT store a", ""),
+            ("SORT k store a STORE b", "b"),
+            ("SORT k STORE store DESC", "store"),
+            ("SORT k GET store STORE a", "a"),
+            ("SORT k STORE", ""),
+        ] {
+            let arguments = Vec::from_iter(command.split(' ').map(str::as_bytes));
+            assert_eq!(Vec::from_iter(spec.find(&arguments)).concat(), keys.as_bytes());
+        }
     }
 }

@@ -70,7 +70,7 @@ mod prelude {
     pub(super) use ruvio_shared::resp::Reply;
 
     pub(super) use super::key_spec::uses::*;
-    pub(super) use super::key_spec::{counted_keys, key, keys};
+    pub(super) use super::key_spec::{counted_keys, key, keys, option_key};
     pub(super) use super::row::flags::*;
     pub(super) use super::row::{Acl, blocking_row, container, refused, row, server_row};
     pub(super) use super::{

@@ -60,19 +60,33 @@ fn tips(scope: Scope) -> &'static [&'static str] {
 }
 
 fn key_spec(spec: &KeySpec, reply: &mut Reply) {
-    let (index, kind, fields) = match spec.position {
+    let range = |last, step| ("range", [("lastkey", last), ("keystep", step), ("limit", 0)]);
+    let (index, keyword, (kind, fields)) = match spec.position {
         KeyPosition::Range { first, last, step } => {
             let from_first = if last < 0 { last } else { last - first as isize };
-            (first, "range", [("lastkey", from_first), ("keystep", step as isize), ("limit", 0)])
+            (first, None, range(from_first, step as isize))
         }
         KeyPosition::Counted { count_at, step } => {
-            (count_at, "keynum", [("keynumidx", 0), ("firstkey", 1), ("keystep", step as isize)])
+            let fields = [("keynumidx", 0), ("firstkey", 1), ("keystep", step as isize)];
+            (count_at, None, ("keynum", fields))
         }
+        KeyPosition::Option { keyword, from, .. } => (from, Some(keyword), range(0, 1)),
     };
     reply.map(3);
     key_use(spec.usage, reply.field("flags"));
-    search("index", &[("index", index as isize)], reply.field("begin_search"));
+    match keyword {
+        Some(keyword) => keyword_search(keyword, index, reply.field("begin_search")),
+        None => search("index", &[("index", index as isize)], reply.field("begin_search")),
+    }
     search(kind, &fields, reply.field("find_keys"));
+}
+
+fn keyword_search(keyword: &str, from: usize, reply: &mut Reply) {
+    reply.map(2);
+    reply.field("type").bulk("keyword");
+    reply.field("spec").map(2);
+    reply.field("keyword").bulk(keyword);
+    reply.field("startfrom").count(from);
 }
 
 fn search(kind: &str, fields: &[(&str, isize)], reply: &mut Reply) {
