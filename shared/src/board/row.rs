@@ -50,6 +50,7 @@ metrics! {
         NetInputBytes,
         NetOutputBytes,
         ExpiredKeys,
+        ExpiredFields,
         CheckpointsFailed,
         /// Times that writers had to wait for a checkpoint's writer.
         CheckpointOverloads,

@@ -79,6 +79,7 @@ impl Shard {
         row.add(Counter::KeyspaceHits, stats.hits.take());
         row.add(Counter::KeyspaceMisses, stats.misses.take());
         row.add(Counter::ExpiredKeys, stats.expired.take());
+        row.add(Counter::ExpiredFields, stats.expired_members.take());
         for (index, size) in self.keyspace.sizes().enumerate() {
             row.database(index).set(size.keys as u64, size.expires as u64);
         }

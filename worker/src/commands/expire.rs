@@ -38,7 +38,7 @@ pub(super) static FAMILY: Family = Family { group: "generic", acl: Acl::KEYSPACE
 
 /// What must hold of the present deadline for a new one to replace it.
 #[derive(Default)]
-struct Conditions {
+pub(super) struct Conditions {
     has_none: bool,
     has_one: bool,
     extends: bool,
@@ -50,12 +50,8 @@ impl Conditions {
     fn read(mut args: Args) -> Result<Self, CommandError> {
         let mut wanted = Self::default();
         while let Some(word) = args.keyword() {
-            match word.upper() {
-                b"NX" => wanted.has_none = true,
-                b"XX" => wanted.has_one = true,
-                b"GT" => wanted.extends = true,
-                b"LT" => wanted.shortens = true,
-                _ => return Err(CommandError::quoting("ERR Unsupported option ", word.text, "")),
+            if !wanted.add(word.upper()) {
+                return Err(CommandError::quoting("ERR Unsupported option ", word.text, ""));
             }
         }
         if wanted.has_none && (wanted.has_one || wanted.extends || wanted.shortens) {
@@ -67,9 +63,26 @@ impl Conditions {
         Ok(wanted)
     }
 
+    /// Takes the option `word`, in upper case, if it is a condition.
+    #[inline]
+    pub(super) fn add(&mut self, word: &[u8]) -> bool {
+        match word {
+            b"NX" => self.has_none = true,
+            b"XX" => self.has_one = true,
+            b"GT" => self.extends = true,
+            b"LT" => self.shortens = true,
+            _ => return false,
+        }
+        true
+    }
+
+    pub(super) fn count(&self) -> usize {
+        [self.has_none, self.has_one, self.extends, self.shortens].map(usize::from).iter().sum()
+    }
+
     /// Having no deadline counts as having the latest possible.
     #[inline]
-    fn allow(&self, current: Option<UnixMs>, new: UnixMs) -> bool {
+    pub(super) fn allow(&self, current: Option<UnixMs>, new: UnixMs) -> bool {
         match current {
             None => !self.has_one && !self.extends,
             Some(current) => {

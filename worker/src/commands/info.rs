@@ -107,6 +107,7 @@ fn stats(shard: &Shard, report: &mut Report) {
         ("total_net_input_bytes", Counter::NetInputBytes),
         ("total_net_output_bytes", Counter::NetOutputBytes),
         ("rejected_connections", Counter::ConnectionsRejected),
+        ("expired_subkeys", Counter::ExpiredFields),
         ("expired_keys", Counter::ExpiredKeys),
         ("keyspace_hits", Counter::KeyspaceHits),
         ("keyspace_misses", Counter::KeyspaceMisses),

@@ -14,6 +14,18 @@ pub(super) enum TimeForm {
 }
 
 impl TimeForm {
+    /// The form that the option `word`, in upper case, announces.
+    #[inline]
+    pub(super) fn of_option(word: &[u8]) -> Option<Self> {
+        match word {
+            b"EX" => Some(Self::Seconds),
+            b"PX" => Some(Self::Millis),
+            b"EXAT" => Some(Self::UnixSeconds),
+            b"PXAT" => Some(Self::UnixMillis),
+            _ => None,
+        }
+    }
+
     /// The deadline that `time` stands for, which may be before 1970.
     #[inline]
     pub(super) fn deadline(
@@ -48,6 +60,11 @@ impl TimeForm {
         ((deadline.saturating_sub(origin) + unit / 2) / unit).cast_signed()
     }
 
+    /// The same, rounding up as Redis does for a hash's fields.
+    pub(super) fn express_rounding_up(self, deadline: UnixMs, now: UnixMs) -> i64 {
+        self.express(deadline + (self.unit_ms().cast_unsigned() - 1) / 2, now)
+    }
+
     #[inline]
     fn unit_ms(self) -> i64 {
         if matches!(self, Self::Seconds | Self::UnixSeconds) { 1000 } else { 1 }
@@ -60,7 +77,7 @@ impl TimeForm {
 }
 
 #[cold]
-fn invalid_time(command: &str) -> CommandError {
+pub(super) fn invalid_time(command: &str) -> CommandError {
     format!("ERR invalid expire time in '{command}' command").into()
 }
 
@@ -109,13 +126,11 @@ impl<'a> LifetimeOption<'a> {
     #[inline]
     pub(super) fn read(&mut self, word: &[u8], args: &mut Args<'a>) -> Result<(), CommandError> {
         let given = match word {
-            b"EX" => Given::Timed(TimeForm::Seconds, args.bytes()?),
-            b"PX" => Given::Timed(TimeForm::Millis, args.bytes()?),
-            b"EXAT" => Given::Timed(TimeForm::UnixSeconds, args.bytes()?),
-            b"PXAT" => Given::Timed(TimeForm::UnixMillis, args.bytes()?),
             b"KEEPTTL" if self.default != Lifetime::Keep => Given::Untimed(Lifetime::Keep),
             b"PERSIST" if self.default != Lifetime::Persist => Given::Untimed(Lifetime::Persist),
-            _ => return Err(CommandError::SYNTAX),
+            _ => {
+                Given::Timed(TimeForm::of_option(word).ok_or(CommandError::SYNTAX)?, args.bytes()?)
+            }
         };
         match (self.given.replace(given), given) {
             (None, _) | (Some(Given::Untimed(_)), Given::Untimed(_)) => Ok(()),

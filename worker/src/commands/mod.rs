@@ -13,6 +13,7 @@ mod databases;
 mod dispatch;
 mod error;
 mod expire;
+mod hashes;
 mod help;
 mod info;
 mod introspection;
@@ -50,6 +51,7 @@ type Attempt = Result<Option<Wait>, CommandError>;
 
 static FAMILIES: &[&Family] = &[
     &strings::FAMILY,
+    &hashes::FAMILY,
     &sets::FAMILY,
     &keys::FAMILY,
     &expire::FAMILY,

@@ -1,6 +1,7 @@
-//! One logical database: its entries, and the index of their deadlines.
+//! One logical database: its entries, and the indexes of their deadlines.
 //!
-//! Invariant: the index has one mark for each entry with a deadline, and no other.
+//! Invariant: one index has a mark for each entry with a deadline, the other for each whose members
+//! have any, and neither has more.
 
 use super::deadlines::Deadlines;
 use super::snapshot::Walk;
@@ -10,13 +11,20 @@ use crate::store::{Debris, Place, Table};
 pub(super) struct Database {
     pub(super) entries: Table<Entry>,
     pub(super) deadlines: Deadlines,
+    /// Each collection is filed under the first deadline among its members.
+    pub(super) member_deadlines: Deadlines,
     /// How far a snapshot has come, while it needs this table.
     pub(super) walk: Option<Walk>,
 }
 
 impl Database {
     pub(super) fn new(seed: u64, epoch: UnixMs) -> Self {
-        Self { entries: Table::new(seed), deadlines: Deadlines::new(epoch), walk: None }
+        Self {
+            entries: Table::new(seed),
+            deadlines: Deadlines::new(epoch),
+            member_deadlines: Deadlines::new(epoch),
+            walk: None,
+        }
     }
 
     /// Adds `entry`, or puts it in the place of the one with its key and returns that.
@@ -27,12 +35,14 @@ impl Database {
         place: Option<Place>,
         entry: Entry,
     ) -> (Place, Option<Entry>) {
-        let deadline = entry.deadline();
+        let (deadline, member_deadline) = (entry.deadline(), entry.member_deadline());
         let (place, old) = match place {
             Some(place) => (place, Some(self.entries.replace(place, entry))),
             None => (self.entries.insert(hash, entry), None),
         };
         self.deadlines.update(hash, old.as_ref().and_then(Entry::deadline), deadline);
+        let filed = old.as_ref().and_then(Entry::member_deadline);
+        self.member_deadlines.update(hash, filed, member_deadline);
         (place, old)
     }
 
@@ -40,6 +50,7 @@ impl Database {
     pub(super) fn take(&mut self, hash: u64, place: Place) -> Entry {
         let entry = self.entries.remove(place);
         self.deadlines.update(hash, entry.deadline(), None);
+        self.member_deadlines.update(hash, entry.member_deadline(), None);
         entry
     }
 
@@ -54,6 +65,7 @@ impl Database {
     }
 
     pub(super) fn into_debris(self) -> Debris {
-        Box::new(self.deadlines.into_debris().chain(self.entries.into_items().map(drop)))
+        let indexes = self.deadlines.into_debris().chain(self.member_deadlines.into_debris());
+        Box::new(indexes.chain(self.entries.into_items().map(drop)))
     }
 }

@@ -9,7 +9,7 @@
 //! its first mark and above every mark of the run before it.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use super::UnixMs;
 
@@ -51,9 +51,30 @@ impl Deadlines {
 
     /// The earliest deadline, and the hashes among which its key is.
     pub(super) fn earliest(&self) -> Option<(UnixMs, RangeInclusive<u64>)> {
-        let mark = *self.runs.first_key_value()?.1.first()?;
+        Some(self.read(*self.runs.first_key_value()?.1.first()?))
+    }
+
+    /// The same for every key, earliest first.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (UnixMs, RangeInclusive<u64>)> {
+        self.runs.values().flatten().map(|&mark| self.read(mark))
+    }
+
+    pub(super) fn latest(&self) -> Option<UnixMs> {
+        Some(self.read(*self.runs.last_key_value()?.1.last()?).0)
+    }
+
+    /// How many deadlines lie in `span`, in a step for each run of them.
+    pub(super) fn count(&self, span: Range<UnixMs>) -> usize {
+        let (first, end) = (self.mark(span.start, 0), self.mark(span.end, 0));
+        let below = |run: &[u64], limit| run.partition_point(|&mark| mark < limit);
+        let runs =
+            self.runs.range(..first).next_back().into_iter().chain(self.runs.range(first..end));
+        runs.map(|(_, run)| below(run, end) - below(run, first)).sum()
+    }
+
+    fn read(&self, mark: u64) -> (UnixMs, RangeInclusive<u64>) {
         let first_hash = mark << (64 - HASH_BITS);
-        Some((self.epoch + (mark >> HASH_BITS), first_hash..=first_hash | u64::MAX >> HASH_BITS))
+        (self.epoch + (mark >> HASH_BITS), first_hash..=first_hash | u64::MAX >> HASH_BITS)
     }
 
     /// Takes the index apart, a run a step.
@@ -119,6 +140,11 @@ mod tests {
         }
         assert_eq!(index.len(), keys.len());
         keys.sort_unstable();
+        assert_eq!(index.latest(), keys.last().map(|key| key.0));
+        for span in [0..1001, 1010..1011, 1020..1070, 1099..5000] {
+            let inside = keys.iter().filter(|key| span.contains(&key.0)).count();
+            assert_eq!(index.count(span), inside);
+        }
         for (deadline, hash) in keys {
             let (earliest, hashes) = index.earliest().unwrap();
             assert!(earliest == deadline && hashes.contains(&hash));

@@ -226,6 +226,7 @@ impl Door<'_> {
         entry.touch(self.keyspace.now_seconds);
         entry.set_mark(self.keyspace.snapshot.mark);
         self.keyspace.expect_deadline(entry.deadline());
+        self.keyspace.expect_deadline(entry.member_deadline());
         let (hash, place) = (self.hash, self.preserved());
         let (place, old) = self.database().put(hash, place, entry);
         self.place = Some(place);

@@ -19,6 +19,8 @@ const HAS_DEADLINE: u8 = 0x80;
 /// Tells a snapshot whether it has saved the entry.
 const MARK: u8 = 0x40;
 const IS_BIG: u8 = 0x20;
+/// Some members of the collection have deadlines of their own.
+const HAS_MEMBER_DEADLINES: u8 = 0x10;
 /// The bits that name the collection's type. A string has none set.
 const KIND: u8 = 0x0f;
 const DEADLINE_BYTES: usize = size_of::<UnixMs>();
@@ -168,10 +170,33 @@ impl Entry {
         Some(UnixMs::from_ne_bytes(*bytes))
     }
 
-    /// As in Redis, a key still lives in the millisecond of its deadline.
+    /// Whether its deadline has passed, or those of all its members have.
     #[inline]
     pub(super) fn is_expired(&self, now: UnixMs) -> bool {
+        self.flag(HAS_DEADLINE | HAS_MEMBER_DEADLINES)
+            && (self.is_overdue(now) || self.perished_members(now).is_some())
+    }
+
+    /// As in Redis, a key still lives in the millisecond of its deadline.
+    #[inline]
+    pub(super) fn is_overdue(&self, now: UnixMs) -> bool {
         self.deadline().is_some_and(|deadline| deadline < now)
+    }
+
+    /// See [`Collection::member_deadline`].
+    #[inline]
+    pub(super) fn member_deadline(&self) -> Option<UnixMs> {
+        self.flag(HAS_MEMBER_DEADLINES).then(|| self.collection()?.member_deadline(self))?
+    }
+
+    /// See [`Collection::perished_members`].
+    #[inline]
+    pub(super) fn perished_members(&self, now: UnixMs) -> Option<usize> {
+        self.flag(HAS_MEMBER_DEADLINES).then(|| self.collection()?.perished_members(self, now))?
+    }
+
+    pub(super) fn set_has_member_deadlines(&self, has_any: bool) {
+        self.set_flag(HAS_MEMBER_DEADLINES, has_any);
     }
 
     pub(crate) fn idle_seconds(&self, now: UnixMs) -> u32 {

@@ -1,10 +1,11 @@
 //! Removes keys whose deadline has passed, earliest first.
 //!
 //! Readers never see such a key, so removing it is only a matter of memory and of when it is
-//! announced. Invariant: `Expiry::earliest` is no later than any key's deadline.
+//! announced. Invariant: `Expiry::earliest` is no later than any deadline, a key's or a member's.
 
 use std::cell::RefCell;
 
+use super::deadlines::Deadlines;
 use super::{Keyspace, UnixMs};
 use crate::store::{Item, Place};
 
@@ -12,13 +13,20 @@ pub(super) struct Expiry {
     earliest: UnixMs,
     /// The database that the next sweep starts with, so that a backlog in one starves no other.
     next_database: usize,
+    /// The same for the sweep of members.
+    pub(super) next_member_database: usize,
     /// Expired keys that reads came across, as database and hash.
     met: RefCell<Vec<(usize, u64)>>,
 }
 
 impl Expiry {
     pub(super) fn new() -> Self {
-        Self { earliest: UnixMs::MAX, next_database: 0, met: RefCell::default() }
+        Self {
+            earliest: UnixMs::MAX,
+            next_database: 0,
+            next_member_database: 0,
+            met: RefCell::default(),
+        }
     }
 
     /// Has an expired key removed by the next sweep, whatever its budget.
@@ -29,29 +37,37 @@ impl Expiry {
 }
 
 impl Keyspace {
-    /// The time after which a sweep may find something to do, if any key has a deadline.
+    /// The time after which a sweep may find something to do, if anything has a deadline.
     pub(crate) fn next_deadline(&self) -> Option<UnixMs> {
         Some(self.expiry.earliest).filter(|&earliest| earliest != UnixMs::MAX)
     }
 
-    /// Removes up to `budget` expired keys, and says whether more may be due.
+    /// Removes up to `budget` expired keys and as many members, and says whether more may be due.
     #[inline]
     pub(crate) fn sweep(&mut self, budget: usize) -> bool {
         self.expiry.earliest < self.now && self.sweep_due(budget)
     }
 
-    fn sweep_due(&mut self, mut budget: usize) -> bool {
+    fn sweep_due(&mut self, budget: usize) -> bool {
         for (database, hash) in self.expiry.met.take() {
             self.expire_near(database, hash, hash);
         }
+        let is_more_due = self.sweep_keys(budget) | self.sweep_members(budget);
+        if !is_more_due {
+            let indexes =
+                self.databases.iter().flat_map(|db| [&db.deadlines, &db.member_deadlines]);
+            let firsts = indexes.filter_map(Deadlines::earliest).map(|(deadline, _)| deadline);
+            self.expiry.earliest = firsts.min().unwrap_or(UnixMs::MAX);
+        }
+        is_more_due
+    }
+
+    fn sweep_keys(&mut self, mut budget: usize) -> bool {
         let (count, first) = (self.databases.len(), self.expiry.next_database);
-        let mut earliest = UnixMs::MAX;
         for database in (first..count).chain(0..first) {
-            while let Some((deadline, hashes)) = self.databases[database].deadlines.earliest() {
-                if deadline >= self.now {
-                    earliest = earliest.min(deadline);
-                    break;
-                }
+            while let Some((deadline, hashes)) = self.databases[database].deadlines.earliest()
+                && deadline < self.now
+            {
                 if budget == 0 || self.snapshot.is_full() {
                     self.expiry.next_database = (database + 1) % count;
                     return true;
@@ -60,7 +76,6 @@ impl Keyspace {
                 self.expire_near(database, *hashes.start(), *hashes.end());
             }
         }
-        self.expiry.earliest = earliest;
         false
     }
 
@@ -80,11 +95,14 @@ impl Keyspace {
         let key = entries.at(place).key();
         self.notices.add(database, Some(key));
         let hash = entries.hash(key);
-        self.databases[database].take(hash, place);
-        self.stats.expired.update(|count| count + 1);
+        let entry = self.databases[database].take(hash, place);
+        match entry.perished_members(self.now).filter(|_| !entry.is_overdue(self.now)) {
+            Some(members) => self.stats.expired_members.update(|count| count + members as u64),
+            None => self.stats.expired.update(|count| count + 1),
+        }
     }
 
-    /// Notes that a key is getting `deadline`.
+    /// Notes that a key or a member is getting `deadline`.
     #[inline]
     pub(super) fn expect_deadline(&mut self, deadline: Option<UnixMs>) {
         self.expiry.earliest = self.expiry.earliest.min(deadline.unwrap_or(UnixMs::MAX));

@@ -11,6 +11,7 @@ mod edit;
 mod entry;
 mod expiry;
 mod journal;
+mod member_expiry;
 mod notices;
 mod replay;
 mod snapshot;
@@ -98,6 +99,7 @@ pub(crate) struct Stats {
     pub(crate) hits: Cell<u64>,
     pub(crate) misses: Cell<u64>,
     pub(crate) expired: Cell<u64>,
+    pub(crate) expired_members: Cell<u64>,
 }
 
 impl Stats {

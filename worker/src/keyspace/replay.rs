@@ -66,11 +66,14 @@ impl Keyspace {
         .expect("a saved value can be loaded");
     }
 
-    /// Runs `work` unseen by the log, undo and those who wait on keys.
+    /// Runs `work` unseen by the log, undo and those who wait on keys. As in replay, the clock
+    /// stands at zero, so a value that is part rebuilt cannot expire for want of living members.
     pub(super) fn unrecorded<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
         use std::mem::take;
         let hooks = (take(&mut self.journal), take(&mut self.undo), take(&mut self.notices));
+        let now = take(&mut self.now);
         let result = self.in_database(self.selected, work);
+        self.now = now;
         (self.journal, self.undo, self.notices) = hooks;
         result
     }

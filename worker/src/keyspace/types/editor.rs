@@ -23,6 +23,8 @@ pub(crate) struct Editor<'a, T: Collection> {
     is_prepared: bool,
     /// Whether a value was cleared away to make room for this one.
     has_replaced: bool,
+    /// The first deadline among its members, as the database has filed it.
+    member_deadline: Option<UnixMs>,
     record: Record,
     of_type: PhantomData<T>,
 }
@@ -84,7 +86,15 @@ impl<'a, T: Collection> Editor<'a, T> {
     #[inline]
     fn new(door: Door<'a>, start: Start, has_replaced: bool) -> Self {
         let record = Record::default();
-        Self { door, start, is_prepared: false, has_replaced, record, of_type: PhantomData }
+        Self {
+            door,
+            start,
+            is_prepared: false,
+            has_replaced,
+            member_deadline: None,
+            record,
+            of_type: PhantomData,
+        }
     }
 
     /// Whether the key existed when it was opened.
@@ -123,6 +133,15 @@ impl<'a, T: Collection> Editor<'a, T> {
         self.door.hash
     }
 
+    /// When the keyspace was made. Outside replay, its clock is never earlier.
+    pub(super) fn epoch(&self) -> UnixMs {
+        self.door.keyspace.epoch
+    }
+
+    pub(super) fn count_expired_members(&self, members: usize) {
+        self.door.keyspace.stats.expired_members.update(|count| count + members as u64);
+    }
+
     /// Makes changes that need no record, because replay may do without them, as with expiry.
     pub(super) fn unlogged<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
         self.record.is_unlogged = true;
@@ -154,6 +173,7 @@ impl<'a, T: Collection> Editor<'a, T> {
             return self.door.put(Entry::empty(T::KIND, self.door.key, deadline));
         }
         self.door.preserve_whole();
+        self.member_deadline = self.door.entry().and_then(Entry::member_deadline);
         if !self.door.keyspace.is_undo_armed() {
             return;
         }
@@ -161,6 +181,16 @@ impl<'a, T: Collection> Editor<'a, T> {
             Some(packed) => self.door.push_undo(Before::Entry(packed.copy_as(self.door.key))),
             None => self.record.inverses = Some(Inverses::default()),
         }
+    }
+
+    /// Refiles the changed value by its members' deadlines. True if nothing living is left of it.
+    #[inline]
+    fn settle(&mut self) -> bool {
+        let value = self.view();
+        let (is_empty, old, new) =
+            (T::is_empty(value), self.member_deadline, T::member_deadline(value));
+        let has_perished = old.or(new).is_some() && self.door.refile_members(old, new);
+        is_empty || has_perished
     }
 }
 
@@ -179,7 +209,7 @@ impl<T: Collection> Drop for Editor<'_, T> {
         } else if self.has_replaced {
             self.door.log(Edit::Remove);
         }
-        let is_void = if has_changes { T::is_empty(self.view()) } else { !self.exists() };
+        let is_void = if has_changes { self.settle() } else { !self.exists() };
         if self.is_prepared && is_void {
             self.door.take();
         }

@@ -6,6 +6,7 @@
 
 mod change;
 mod editor;
+pub(crate) mod hash;
 mod saving;
 pub(crate) mod set;
 
@@ -17,11 +18,11 @@ pub(super) use editor::{Body, Inverses, Recorder};
 pub(super) use saving::{Chunk, Saving};
 
 use super::door::Door;
-use super::{Entry, Keyspace, WrongType};
+use super::{Entry, Keyspace, UnixMs, WrongType};
 use crate::codec::{Decoder, Malformed};
 use crate::store::{Debris, Stage};
 
-static TYPES: &[&dyn AnyType] = &[Type::<set::Set>::LISTED];
+static TYPES: &[&dyn AnyType] = &[Type::<hash::Hash>::LISTED, Type::<set::Set>::LISTED];
 
 /// A type, implemented on the structure that holds its big values.
 pub(crate) trait Collection: Sized + 'static {
@@ -58,9 +59,25 @@ pub(crate) trait Collection: Sized + 'static {
     /// Starts loading what a lookup of `member` needs.
     fn prefetch(&self, _member: &[u8], _stage: Stage) {}
 
+    /// When the first member expires, if members can have deadlines of their own and any has.
+    #[inline]
+    fn member_deadline(_value: View<Self>) -> Option<UnixMs> {
+        None
+    }
+
+    /// How many members there are, if all of them have expired.
+    fn perished_members(_value: View<Self>, _now: UnixMs) -> Option<usize> {
+        None
+    }
+
+    /// Removes up to `budget` members that expire earlier than `before`, unlogged, and counts them.
+    fn expire_members(_editor: &mut Editor<Self>, _before: UnixMs, _budget: usize) -> usize {
+        0
+    }
+
     /// All that a client could learn of the value at `now`, in a form that equal values share.
     #[cfg(test)]
-    fn describe(value: View<Self>, now: super::UnixMs) -> String;
+    fn describe(value: View<Self>, now: UnixMs) -> String;
 }
 
 /// A value, for reading. A missing key is an empty packed one.
@@ -119,20 +136,23 @@ pub(super) trait AnyType: Sync {
     fn encoding(&self, entry: &Entry) -> &'static str;
     fn heap_bytes(&self, entry: &Entry, samples: usize) -> usize;
     fn prefetch(&self, entry: &Entry, member: &[u8], stage: Stage);
+    fn member_deadline(&self, entry: &Entry) -> Option<UnixMs>;
+    fn perished_members(&self, entry: &Entry, now: UnixMs) -> Option<usize>;
+    fn expire_members(&self, door: Door, before: UnixMs, budget: usize) -> usize;
     /// Saves a packed value as `key` of `database`, or begins to save a big one.
     fn save(&self, entry: &Entry, database: usize, key: &[u8], out: &mut Vec<u8>)
     -> Option<Saving>;
     /// Applies stored `changes` to the key's value, or to a new one with the given deadline.
     fn replay(&self, door: Door, start: Start, changes: &[u8]) -> Result<(), Malformed>;
     #[cfg(test)]
-    fn describe(&self, entry: &Entry, now: super::UnixMs) -> String;
+    fn describe(&self, entry: &Entry, now: UnixMs) -> String;
 }
 
 /// What a run of changes starts from.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Start {
     Existing,
-    Empty { deadline: Option<super::UnixMs> },
+    Empty { deadline: Option<UnixMs> },
 }
 
 pub(super) fn of_kind(kind: u8) -> Option<&'static dyn AnyType> {
@@ -175,6 +195,19 @@ impl<T: Collection> AnyType for Type<T> {
         }
     }
 
+    fn member_deadline(&self, entry: &Entry) -> Option<UnixMs> {
+        T::member_deadline(Self::view(entry))
+    }
+
+    fn perished_members(&self, entry: &Entry, now: UnixMs) -> Option<usize> {
+        T::perished_members(Self::view(entry), now)
+    }
+
+    fn expire_members(&self, door: Door, before: UnixMs, budget: usize) -> usize {
+        let mut editor = Editor::open(door).expect("the entry named this type");
+        T::expire_members(&mut editor, before, budget)
+    }
+
     fn save(
         &self,
         entry: &Entry,
@@ -200,7 +233,7 @@ impl<T: Collection> AnyType for Type<T> {
     }
 
     #[cfg(test)]
-    fn describe(&self, entry: &Entry, now: super::UnixMs) -> String {
+    fn describe(&self, entry: &Entry, now: UnixMs) -> String {
         T::describe(Self::view(entry), now)
     }
 }
