@@ -1,5 +1,6 @@
 //! Black-box tests of the `ruvio` binary, a module for each subject.
 
+mod blocking;
 mod ctl;
 mod expiry;
 mod faults;

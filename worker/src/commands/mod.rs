@@ -21,6 +21,7 @@ mod key_spec;
 mod keys;
 mod lifetime;
 mod listeners;
+mod lists;
 mod memory;
 mod multi_pop;
 mod persistence;
@@ -53,6 +54,7 @@ static FAMILIES: &[&Family] = &[
     &strings::FAMILY,
     &hashes::FAMILY,
     &sets::FAMILY,
+    &lists::FAMILY,
     &keys::FAMILY,
     &expire::FAMILY,
     &scan::FAMILY,

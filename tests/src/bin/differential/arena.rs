@@ -145,7 +145,11 @@ impl Play {
         let replies = Replies { step, redis, subject, elapsed: self.started.elapsed() };
         let may_vary = !redis.is_error() && !subject.is_error();
         let are_picked_right = |picks: Picks| picks.agree(&replies, &mut self.redis);
+        // In a malformed command any word may stand where a key belongs, and slots are checked first.
+        let has_stray_key =
+            redis.is_error() && subject.is_error() && subject.error().starts_with("CROSSSLOT");
         if redis == subject
+            || has_stray_key
             || may_vary && families::picks(step).is_some_and(are_picked_right)
             || may_vary && families::judge(step).is_some_and(|judge| judge(&replies))
         {

@@ -7,6 +7,7 @@
 mod change;
 mod editor;
 pub(crate) mod hash;
+pub(crate) mod list;
 mod saving;
 pub(crate) mod set;
 
@@ -22,7 +23,8 @@ use super::{Entry, Keyspace, UnixMs, WrongType};
 use crate::codec::{Decoder, Malformed};
 use crate::store::{Debris, Stage};
 
-static TYPES: &[&dyn AnyType] = &[Type::<hash::Hash>::LISTED, Type::<set::Set>::LISTED];
+static TYPES: &[&dyn AnyType] =
+    &[Type::<hash::Hash>::LISTED, Type::<list::List>::LISTED, Type::<set::Set>::LISTED];
 
 /// A type, implemented on the structure that holds its big values.
 pub(crate) trait Collection: Sized + 'static {

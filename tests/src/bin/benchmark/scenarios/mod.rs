@@ -2,12 +2,13 @@
 //!
 //! A name is words joined by `/`, and filters select by those words.
 
+mod lists;
 pub(crate) mod persistence;
 mod strings;
 
 use crate::load::{Pressure, Step};
 
-pub(crate) const FAMILIES: &[Family] = &[strings::FAMILY, persistence::FAMILY];
+pub(crate) const FAMILIES: &[Family] = &[strings::FAMILY, lists::FAMILY, persistence::FAMILY];
 
 pub(crate) struct Family {
     pub(crate) speed: &'static [SpeedGroup],

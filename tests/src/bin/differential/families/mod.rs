@@ -5,6 +5,7 @@
 
 mod databases;
 mod generic;
+mod list;
 mod set;
 mod string;
 
@@ -14,7 +15,7 @@ use crate::layout::Layout;
 use crate::picks::Picks;
 
 pub(crate) const FAMILIES: &[Family] =
-    &[string::FAMILY, set::FAMILY, generic::FAMILY, databases::FAMILY];
+    &[string::FAMILY, list::FAMILY, set::FAMILY, generic::FAMILY, databases::FAMILY];
 
 pub(crate) struct Family {
     pub(crate) name: &'static str,
