@@ -31,6 +31,7 @@ mod sample;
 mod scan;
 mod server;
 mod sets;
+mod sorted_sets;
 mod strings;
 pub(crate) mod table;
 #[cfg(test)]
@@ -55,6 +56,7 @@ static FAMILIES: &[&Family] = &[
     &hashes::FAMILY,
     &sets::FAMILY,
     &lists::FAMILY,
+    &sorted_sets::FAMILY,
     &keys::FAMILY,
     &expire::FAMILY,
     &scan::FAMILY,

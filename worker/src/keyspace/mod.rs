@@ -78,6 +78,7 @@ pub(crate) struct Limits {
     pub(crate) intset_entries: usize,
     pub(crate) list_entries: usize,
     pub(crate) list_value_bytes: usize,
+    pub(crate) sorted_set_entries: usize,
 }
 
 impl From<&Settings> for Limits {
@@ -89,6 +90,7 @@ impl From<&Settings> for Limits {
             intset_entries: memory.set_max_intset_entries,
             list_entries: memory.list_max_compact_entries,
             list_value_bytes: memory.list_max_compact_value_bytes,
+            sorted_set_entries: types::sorted_set::MAX_PACKED_MEMBERS,
         }
     }
 }

@@ -7,6 +7,7 @@ mod pages;
 mod segment;
 pub(crate) mod slab;
 mod table;
+pub(crate) mod tree;
 
 pub(crate) use cell::Cell;
 pub(crate) use debris::Debris;

@@ -10,6 +10,7 @@ pub(crate) mod hash;
 pub(crate) mod list;
 mod saving;
 pub(crate) mod set;
+pub(crate) mod sorted_set;
 
 use std::marker::PhantomData;
 
@@ -23,8 +24,12 @@ use super::{Entry, Keyspace, UnixMs, WrongType};
 use crate::codec::{Decoder, Malformed};
 use crate::store::{Debris, Stage};
 
-static TYPES: &[&dyn AnyType] =
-    &[Type::<hash::Hash>::LISTED, Type::<list::List>::LISTED, Type::<set::Set>::LISTED];
+static TYPES: &[&dyn AnyType] = &[
+    Type::<hash::Hash>::LISTED,
+    Type::<list::List>::LISTED,
+    Type::<set::Set>::LISTED,
+    Type::<sorted_set::SortedSet>::LISTED,
+];
 
 /// A type, implemented on the structure that holds its big values.
 pub(crate) trait Collection: Sized + 'static {
