@@ -3,12 +3,14 @@
 //! A name is words joined by `/`, and filters select by those words.
 
 mod lists;
+mod hashes;
 pub(crate) mod persistence;
 mod strings;
 
 use crate::load::{Pressure, Step};
 
 pub(crate) const FAMILIES: &[Family] = &[strings::FAMILY, lists::FAMILY, persistence::FAMILY];
+pub(crate) const FAMILIES: &[Family] = &[strings::FAMILY, hashes::FAMILY, persistence::FAMILY];
 
 pub(crate) struct Family {
     pub(crate) speed: &'static [SpeedGroup],

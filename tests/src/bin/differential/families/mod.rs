@@ -6,6 +6,7 @@
 mod databases;
 mod generic;
 mod list;
+mod hash;
 mod set;
 mod string;
 
@@ -16,6 +17,7 @@ use crate::picks::Picks;
 
 pub(crate) const FAMILIES: &[Family] =
     &[string::FAMILY, list::FAMILY, set::FAMILY, generic::FAMILY, databases::FAMILY];
+    &[string::FAMILY, hash::FAMILY, set::FAMILY, generic::FAMILY, databases::FAMILY];
 
 pub(crate) struct Family {
     pub(crate) name: &'static str,
