@@ -70,9 +70,7 @@ fn label(what: &[u8], text: &[u8]) -> Result<Box<str>, CommandError> {
 
 fn unblock(context: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
     if args.rest().len() > 2 {
-        return Err(CommandError::new(
-            "ERR unknown subcommand or wrong number of arguments for 'unblock'. Try CLIENT HELP.",
-        ));
+        return Err(CommandError::subcommand_syntax("CLIENT", "unblock"));
     }
     let id = args.bytes()?;
     let error = if args.is_empty() || args.accept("TIMEOUT") {

@@ -40,6 +40,18 @@ impl CommandError {
         Self::quoting(before, quoted(name, MAX_QUOTED_BYTES), after)
     }
 
+    /// An error made of `parts`, several of which may be the client's.
+    #[cold]
+    pub(crate) fn joining(parts: &[&[u8]]) -> Self {
+        Self(parts.iter().flat_map(|part| quoted(part, usize::MAX)).copied().collect())
+    }
+
+    #[cold]
+    pub(crate) fn subcommand_syntax(command: &str, subcommand: &str) -> Self {
+        let fault = "unknown subcommand or wrong number of arguments";
+        format!("ERR {fault} for '{subcommand}'. Try {command} HELP.").into()
+    }
+
     #[cold]
     pub(crate) fn wrong_arity(command: &str) -> Self {
         format!("ERR wrong number of arguments for '{command}' command").into()

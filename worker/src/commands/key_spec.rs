@@ -1,5 +1,7 @@
 //! Says which of a command's arguments are keys, and what the command does with them.
 
+use std::ops::Range;
+
 use bitflags::bitflags;
 
 use super::Command;
@@ -19,6 +21,8 @@ pub(crate) enum KeyPosition {
     /// The value of the last option called `keyword`, such as STORE. The options start at `from`,
     /// and `values` says how many arguments each takes, so that no value is taken for a keyword.
     Option { keyword: &'static str, from: usize, values: OptionValues },
+    /// The first half of what follows STREAMS, which stands at `from` or later.
+    Streams { from: usize },
 }
 
 /// The options of a command that are followed by values, with the number of those.
@@ -86,6 +90,24 @@ pub(crate) const fn option_key(
     KeySpec { position: KeyPosition::Option { keyword, from, values }, usage }
 }
 
+pub(crate) const fn stream_keys(from: usize, usage: KeyUse) -> KeySpec {
+    KeySpec { position: KeyPosition::Streams { from }, usage }
+}
+
+/// Steps over the options as the handler will, since a group or a consumer may be called STREAMS.
+fn find_streams(arguments: &[&[u8]]) -> Range<usize> {
+    let mut at = 1;
+    while let Some(word) = arguments.get(at) {
+        let is = |name: &str| word.eq_ignore_ascii_case(name.as_bytes());
+        at += 1;
+        if is("STREAMS") {
+            return at..at + (arguments.len() - at) / 2;
+        }
+        at += if is("GROUP") { 2 } else { usize::from(!is("NOACK")) };
+    }
+    0..0
+}
+
 /// Where the value of the last `keyword` stands, or else the end of the arguments.
 fn find_option(arguments: &[&[u8]], keyword: &str, from: usize, values: OptionValues) -> usize {
     let (mut at, mut found) = (from, arguments.len());
@@ -122,6 +144,7 @@ impl KeySpec {
                 let at = find_option(arguments, keyword, from, values);
                 (at..at + 1, 1)
             }
+            KeyPosition::Streams { .. } => (find_streams(arguments), 1),
         };
         arguments.get(range).unwrap_or_default().iter().copied().step_by(step)
     }

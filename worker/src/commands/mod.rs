@@ -32,6 +32,7 @@ mod scan;
 mod server;
 mod sets;
 mod sorted_sets;
+mod streams;
 mod strings;
 pub(crate) mod table;
 #[cfg(test)]
@@ -57,6 +58,7 @@ static FAMILIES: &[&Family] = &[
     &sets::FAMILY,
     &lists::FAMILY,
     &sorted_sets::FAMILY,
+    &streams::FAMILY,
     &keys::FAMILY,
     &expire::FAMILY,
     &scan::FAMILY,

@@ -71,6 +71,9 @@ fn key_spec(spec: &KeySpec, reply: &mut Reply) {
             (count_at, None, ("keynum", fields))
         }
         KeyPosition::Option { keyword, from, .. } => (from, Some(keyword), range(0, 1)),
+        KeyPosition::Streams { from } => {
+            (from, Some("STREAMS"), ("range", [("lastkey", -1), ("keystep", 1), ("limit", 2)]))
+        }
     };
     reply.map(3);
     key_use(spec.usage, reply.field("flags"));

@@ -11,6 +11,7 @@ pub(crate) mod list;
 mod saving;
 pub(crate) mod set;
 pub(crate) mod sorted_set;
+pub(crate) mod stream;
 
 use std::marker::PhantomData;
 
@@ -29,6 +30,7 @@ static TYPES: &[&dyn AnyType] = &[
     Type::<list::List>::LISTED,
     Type::<set::Set>::LISTED,
     Type::<sorted_set::SortedSet>::LISTED,
+    Type::<stream::Stream>::LISTED,
 ];
 
 /// A type, implemented on the structure that holds its big values.

@@ -5,12 +5,14 @@
 mod lists;
 mod hashes;
 pub(crate) mod persistence;
+mod streams;
 mod strings;
 
 use crate::load::{Pressure, Step};
 
 pub(crate) const FAMILIES: &[Family] = &[strings::FAMILY, lists::FAMILY, persistence::FAMILY];
 pub(crate) const FAMILIES: &[Family] = &[strings::FAMILY, hashes::FAMILY, persistence::FAMILY];
+pub(crate) const FAMILIES: &[Family] = &[strings::FAMILY, streams::FAMILY, persistence::FAMILY];
 
 pub(crate) struct Family {
     pub(crate) speed: &'static [SpeedGroup],

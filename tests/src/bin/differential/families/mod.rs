@@ -8,6 +8,7 @@ mod generic;
 mod list;
 mod hash;
 mod set;
+mod stream;
 mod string;
 
 use crate::generator::Step;
@@ -18,6 +19,7 @@ use crate::picks::Picks;
 pub(crate) const FAMILIES: &[Family] =
     &[string::FAMILY, list::FAMILY, set::FAMILY, generic::FAMILY, databases::FAMILY];
     &[string::FAMILY, hash::FAMILY, set::FAMILY, generic::FAMILY, databases::FAMILY];
+    &[string::FAMILY, set::FAMILY, stream::FAMILY, generic::FAMILY, databases::FAMILY];
 
 pub(crate) struct Family {
     pub(crate) name: &'static str,
