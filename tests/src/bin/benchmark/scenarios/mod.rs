@@ -2,17 +2,16 @@
 //!
 //! A name is words joined by `/`, and filters select by those words.
 
-mod lists;
 mod hashes;
+mod lists;
 pub(crate) mod persistence;
 mod streams;
 mod strings;
 
 use crate::load::{Pressure, Step};
 
-pub(crate) const FAMILIES: &[Family] = &[strings::FAMILY, lists::FAMILY, persistence::FAMILY];
-pub(crate) const FAMILIES: &[Family] = &[strings::FAMILY, hashes::FAMILY, persistence::FAMILY];
-pub(crate) const FAMILIES: &[Family] = &[strings::FAMILY, streams::FAMILY, persistence::FAMILY];
+pub(crate) const FAMILIES: &[Family] =
+    &[strings::FAMILY, lists::FAMILY, hashes::FAMILY, streams::FAMILY, persistence::FAMILY];
 
 pub(crate) struct Family {
     pub(crate) speed: &'static [SpeedGroup],

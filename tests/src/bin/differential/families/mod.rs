@@ -5,8 +5,8 @@
 
 mod databases;
 mod generic;
-mod list;
 mod hash;
+mod list;
 mod set;
 mod stream;
 mod string;
@@ -16,10 +16,15 @@ use crate::judge::Judge;
 use crate::layout::Layout;
 use crate::picks::Picks;
 
-pub(crate) const FAMILIES: &[Family] =
-    &[string::FAMILY, list::FAMILY, set::FAMILY, generic::FAMILY, databases::FAMILY];
-    &[string::FAMILY, hash::FAMILY, set::FAMILY, generic::FAMILY, databases::FAMILY];
-    &[string::FAMILY, set::FAMILY, stream::FAMILY, generic::FAMILY, databases::FAMILY];
+pub(crate) const FAMILIES: &[Family] = &[
+    string::FAMILY,
+    list::FAMILY,
+    set::FAMILY,
+    hash::FAMILY,
+    stream::FAMILY,
+    generic::FAMILY,
+    databases::FAMILY,
+];
 
 pub(crate) struct Family {
     pub(crate) name: &'static str,
