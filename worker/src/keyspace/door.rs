@@ -5,11 +5,13 @@
 //! holds the door. The log, undo, a running snapshot and those who wait on keys learn of every change
 //! here, so a command cannot forget one.
 
+use std::ops::Range;
+
 use super::database::Database;
 use super::edit::Edit;
 use super::undo::{Before, Undo};
 use super::{Entry, Keyspace, UnixMs, WrongType};
-use crate::store::Place;
+use crate::store::{Item, Place};
 
 pub(crate) struct Door<'a> {
     pub(super) keyspace: &'a mut Keyspace,
@@ -147,12 +149,31 @@ impl Door<'_> {
             self.set_string(&[], None);
         }
         self.log(Edit::Write { offset, bytes });
-        self.remember(|entry| {
-            let old = entry.string().expect("the caller has checked the type");
-            let range = offset.min(old.len())..(offset + bytes.len()).min(old.len());
-            Before::Bytes { offset: range.start, bytes: old[range].into(), len: old.len() }
-        });
+        self.remember_bytes(offset..offset + bytes.len());
         self.entry_mut().write_string(offset, bytes);
+    }
+
+    /// Puts `bytes` in place of `range` of the string that the key holds.
+    pub(crate) fn splice_string(&mut self, range: Range<usize>, bytes: &[u8]) {
+        self.log(Edit::Splice { offset: range.start, removed: range.len(), bytes });
+        self.remember_bytes(range.start..usize::MAX);
+        self.entry_mut().splice_body(range, &[bytes]);
+    }
+
+    /// Does what [`Self::set_string`] does, with an [`Entry::computed`] for this key.
+    pub(crate) fn set_computed(&mut self, entry: Entry) {
+        assert_eq!(entry.key(), self.key, "an entry goes in through its own key");
+        let string = entry.string().expect("only strings are computed");
+        self.log(Edit::Put { string, deadline: entry.deadline() });
+        self.put(entry);
+    }
+
+    /// Overwrites bytes inside the string with something that follows from its other bytes. This is
+    /// no edit: only undo hears of it, and a checkpoint may have either the old bytes or the new.
+    pub(crate) fn write_hint(&mut self, offset: usize, bytes: &[u8]) {
+        let (range, place) = (offset..offset + bytes.len(), self.place.expect("the key exists"));
+        self.remember_bytes(range.clone());
+        self.database().entries.at_mut(place).body_mut()[range].copy_from_slice(bytes);
     }
 
     /// Changes the deadline, if the key exists. One that is not in the future removes the key.
@@ -197,6 +218,16 @@ impl Door<'_> {
         if self.keyspace.undo.is_some() {
             self.push_undo(before(self.entry().expect("the key exists")));
         }
+    }
+
+    /// The same for `range` of its string, and the string's length.
+    #[inline]
+    fn remember_bytes(&mut self, range: Range<usize>) {
+        self.remember(|entry| {
+            let old = entry.string().expect("the caller has checked the type");
+            let range = range.start.min(old.len())..range.end.min(old.len());
+            Before::Bytes { offset: range.start, bytes: old[range].into(), len: old.len() }
+        });
     }
 
     #[cold]

@@ -23,6 +23,12 @@ pub(super) enum Edit<'a> {
         offset: usize,
         bytes: &'a [u8],
     },
+    /// Puts `bytes` in place of `removed` bytes of a string, which moves what follows.
+    Splice {
+        offset: usize,
+        removed: usize,
+        bytes: &'a [u8],
+    },
     Deadline(Option<UnixMs>),
     Remove,
     Copy {
@@ -70,6 +76,10 @@ impl<'a> Edit<'a> {
             Self::Write { offset, bytes } => {
                 start(2);
                 out.number(offset as u64).bytes(bytes);
+            }
+            Self::Splice { offset, removed, bytes } => {
+                start(11);
+                out.number(offset as u64).number(removed as u64).bytes(bytes);
             }
             Self::Deadline(deadline) => {
                 start(3);
@@ -123,6 +133,11 @@ impl<'a> Edit<'a> {
                 let (kind, len) = (fields.byte()?, u32::from_le_bytes(fields.array()?));
                 Self::Changes { kind, start, changes: fields.take(len as usize)? }
             }
+            11 => Self::Splice {
+                offset: fields.number()? as usize,
+                removed: fields.number()? as usize,
+                bytes: fields.bytes()?,
+            },
             _ => return Err(Malformed("an edit is of an unknown kind")),
         };
         Ok((database.into(), key, edit))

@@ -39,6 +39,13 @@ impl Entry {
         Self::with_body(0, key, string, deadline)
     }
 
+    /// A string of `len` bytes that is computed where it will stay. See [`Cell::extend_with`].
+    pub(crate) fn computed(key: &[u8], len: usize, fill: impl FnMut(usize, &mut [u8])) -> Self {
+        let mut entry = Self::new(key, &[], None);
+        entry.0.extend_with(len, fill);
+        entry
+    }
+
     /// A packed collection with no bytes yet.
     #[inline]
     pub(super) fn empty(kind: u8, key: &[u8], deadline: Option<UnixMs>) -> Self {

@@ -23,6 +23,7 @@ mod undo;
 use std::cell::{Cell, RefCell, RefMut};
 
 use database::Database;
+pub(crate) use door::Door;
 pub(crate) use entry::{Entry, WrongType};
 use expiry::Expiry;
 use journal::Journal;

@@ -120,6 +120,12 @@ impl Keyspace {
                     && offset.saturating_add(bytes.len()) <= MAX_STRING_BYTES;
                 fits.then(|| door.write_string(offset, bytes)).ok_or(MISFIT)?;
             }
+            Edit::Splice { offset, removed, bytes } => {
+                let (mut door, range) = (self.open(key), offset..offset.saturating_add(removed));
+                let fits = matches!(door.string(), Ok(Some(string))
+                    if range.end <= string.len() && string.len() + bytes.len() <= MAX_STRING_BYTES);
+                fits.then(|| door.splice_string(range, bytes)).ok_or(MISFIT)?;
+            }
             Edit::Deadline(deadline) => {
                 let mut door = self.open(key);
                 door.entry().ok_or(MISFIT)?;

@@ -20,6 +20,8 @@ use super::{Item, prefetch, slab};
 const TAG_SHIFT: u32 = 48;
 const ADDRESS_MASK: usize = (1 << TAG_SHIFT) - 1;
 const LONG: u8 = 0xff;
+/// The longest piece that [`Cell::extend_with`] asks for.
+pub(crate) const FILL_BYTES: usize = 4 << 10;
 
 pub(crate) struct Cell<const META: usize>(NonNull<u8>);
 
@@ -107,6 +109,23 @@ impl<const META: usize> Cell<META> {
         let end = self.shape().value_len;
         // SAFETY: the gap is `len` bytes long.
         unsafe { self.open_gap(end..end, len).write_bytes(0, len) }
+    }
+
+    /// Appends `len` bytes that `fill` computes, given the offset among them of each piece. A piece
+    /// is zeroed just before, so the bytes cross from the processor's cache to memory only once.
+    pub(crate) fn extend_with(&mut self, len: usize, mut fill: impl FnMut(usize, &mut [u8])) {
+        let end = self.shape().value_len;
+        // SAFETY: the pieces cover the gap. Should `fill` panic, dropping reads no value.
+        let gap = unsafe { self.open_gap(end..end, len) };
+        for offset in (0..len).step_by(FILL_BYTES) {
+            let piece_len = FILL_BYTES.min(len - offset);
+            // SAFETY: the piece lies in the gap, and is initialised before it is borrowed.
+            let piece = unsafe {
+                gap.add(offset).write_bytes(0, piece_len);
+                slice::from_raw_parts_mut(gap.add(offset).as_ptr(), piece_len)
+            };
+            fill(offset, piece);
+        }
     }
 
     /// Replaces `range` of the value with `len` bytes and returns their address.

@@ -9,7 +9,7 @@ pub(crate) mod slab;
 mod table;
 pub(crate) mod tree;
 
-pub(crate) use cell::Cell;
+pub(crate) use cell::{Cell, FILL_BYTES};
 pub(crate) use debris::Debris;
 pub(crate) use table::{Item, Place, Stage, Table};
 
