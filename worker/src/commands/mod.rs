@@ -4,6 +4,7 @@ mod admission;
 mod args;
 #[cfg(test)]
 mod audit;
+mod bitmaps;
 mod blocking;
 mod client;
 mod cluster;
@@ -15,6 +16,7 @@ mod error;
 mod expire;
 mod hashes;
 mod help;
+mod hyperloglog;
 mod info;
 mod introspection;
 mod key_spec;
@@ -59,6 +61,8 @@ static FAMILIES: &[&Family] = &[
     &lists::FAMILY,
     &sorted_sets::FAMILY,
     &streams::FAMILY,
+    &bitmaps::FAMILY,
+    &hyperloglog::FAMILY,
     &keys::FAMILY,
     &expire::FAMILY,
     &scan::FAMILY,

@@ -3,10 +3,12 @@
 //! A template must give the same outcome at any speed. Take deadlines only from the shared rules,
 //! and never let a command block for long.
 
+mod bitmap;
 mod databases;
 mod generic;
 mod hash;
 mod list;
+mod hyperloglog;
 mod set;
 mod stream;
 mod string;
@@ -22,6 +24,9 @@ pub(crate) const FAMILIES: &[Family] = &[
     set::FAMILY,
     hash::FAMILY,
     stream::FAMILY,
+    set::FAMILY,
+    bitmap::FAMILY,
+    hyperloglog::FAMILY,
     generic::FAMILY,
     databases::FAMILY,
 ];
