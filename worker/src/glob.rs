@@ -2,6 +2,9 @@
 //!
 //! Only the latest `*` is ever retried, so a match takes at most pattern × text steps.
 
+/// As in Redis, nothing matches past so many runs of stars.
+const MAX_STAR_RUNS: usize = 1000;
+
 pub(crate) fn matches(pattern: &[u8], text: &[u8]) -> bool {
     if text.is_empty() {
         // In Redis not even `**` matches the empty string.
@@ -10,10 +13,15 @@ pub(crate) fn matches(pattern: &[u8], text: &[u8]) -> bool {
     let (mut pattern, mut text) = (pattern, text);
     // The pattern after the latest star, and the text from which it was last tried.
     let mut retry = None;
+    let mut star_runs = 0;
     while let [byte, later_text @ ..] = text {
         if let [b'*', after_star @ ..] = pattern {
             if after_star.is_empty() {
                 return true;
+            }
+            star_runs += usize::from(after_star[0] != b'*');
+            if star_runs > MAX_STAR_RUNS {
+                return false;
             }
             (pattern, retry) = (after_star, Some((after_star, text)));
         } else if let Some(later_pattern) = match_one(pattern, *byte) {
@@ -84,6 +92,12 @@ mod tests {
             assert!(matches(pattern.as_bytes(), matching.as_bytes()), "{pattern} {matching}");
             assert!(!matches(pattern.as_bytes(), other.as_bytes()), "{pattern} {other}");
         }
+    }
+
+    #[test]
+    fn nothing_matches_past_a_thousand_runs_of_stars() {
+        assert!(matches("**?".repeat(1000).as_bytes(), &[b'a'; 1000]));
+        assert!(!matches("*?".repeat(1001).as_bytes(), &[b'a'; 1001]));
     }
 
     #[test]
