@@ -1,5 +1,7 @@
 //! Seeded properties of the door: whatever goes through it can be replayed, undone and imaged.
 
+mod big_values;
+
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
