@@ -51,6 +51,7 @@ impl fmt::Display for Step {
 struct Grammar {
     commands: Vec<(u32, Template)>,
     rules: HashMap<&'static str, Template>,
+    takes_any_type: bool,
 }
 
 impl Grammar {
@@ -60,6 +61,7 @@ impl Grammar {
         Self {
             commands: commands.map(|&(weight, text)| (weight, Template::parse(text))).collect(),
             rules: rules.map(|&(name, text)| (name, Template::parse(text))).collect(),
+            takes_any_type: family.takes_any_type,
         }
     }
 
@@ -81,6 +83,8 @@ fn command_name(template: &str) -> &str {
 
 pub(crate) struct Generator {
     grammars: Vec<Grammar>,
+    /// Those of all families that have a type, chosen or not.
+    typed: Vec<Grammar>,
     hash_tags: Vec<String>,
 }
 
@@ -91,14 +95,20 @@ impl Generator {
             families::applies(name, layout)
                 && !skipped.iter().any(|skipped| skipped.eq_ignore_ascii_case(name))
         };
-        let grammars: Vec<_> = FAMILIES
-            .iter()
-            .filter(|family| chosen.is_empty() || chosen.iter().any(|name| name == family.name))
-            .filter(|family| layout.databases() > 1 || !family.needs_databases)
-            .map(|family| Grammar::new(family, is_wanted))
-            .filter(|grammar| !grammar.commands.is_empty())
-            .collect();
-        (!grammars.is_empty()).then(|| Self { grammars, hash_tags: layout.hash_tags() })
+        let grammars_where = |is_taken: &dyn Fn(&Family) -> bool| -> Vec<_> {
+            FAMILIES
+                .iter()
+                .filter(|family| is_taken(family))
+                .filter(|family| layout.databases() > 1 || !family.needs_databases)
+                .map(|family| Grammar::new(family, is_wanted))
+                .filter(|grammar| !grammar.commands.is_empty())
+                .collect()
+        };
+        let grammars = grammars_where(&|family| {
+            chosen.is_empty() || chosen.iter().any(|name| name == family.name)
+        });
+        let typed = grammars_where(&Family::has_type);
+        (!grammars.is_empty()).then(|| Self { grammars, typed, hash_tags: layout.hash_tags() })
     }
 
     /// Mostly one family's commands, so that its values grow; the others bring foreign types.
@@ -110,7 +120,11 @@ impl Generator {
         let mut used_lifetimes = HashSet::new();
         let mut steps = Vec::new();
         while steps.len() < length {
-            let grammar = if rng.u8(..4) == 0 { one_of(&mut rng, &self.grammars) } else { focus };
+            let grammar = match rng.u8(..4) {
+                0 | 1 if focus.takes_any_type => one_of(&mut rng, &self.typed),
+                0 => one_of(&mut rng, &self.grammars),
+                _ => focus,
+            };
             let tag = one_of(&mut rng, &self.hash_tags).as_bytes();
             let template = grammar.pick(&mut rng);
             let expansion = Expansion {

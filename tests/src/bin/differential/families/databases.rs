@@ -6,7 +6,7 @@ use super::Family;
 pub(super) const FAMILY: Family = Family {
     name: "databases",
     commands: &[
-        (20, "SET <key> <value> [EX <lifetime-s> | PXAT <future-ms>]"),
+        (10, "SET <key> <value> [EX <lifetime-s> | PXAT <future-ms>]"),
         (6, "MGET <every-key>"),
         (4, "PEXPIRETIME <key>"),
         (4, "DBSIZE"),
@@ -21,5 +21,6 @@ pub(super) const FAMILY: Family = Family {
     ],
     rules: &[("database", "0 | 0 | 1 | 1 | 2 | 15 | (16 | -1 | <wide> | <not-integer>)")],
     needs_databases: true,
+    takes_any_type: true,
     ..Family::EMPTY
 };

@@ -7,7 +7,7 @@ use crate::judge::{countdown, deadline, same_elements, same_type, unordered};
 pub(super) const FAMILY: Family = Family {
     name: "generic",
     commands: &[
-        (30, "SET <key> <value> [EX <lifetime-s> | PXAT <future-ms>]"),
+        (12, "SET <key> <value> [EX <lifetime-s> | PXAT <future-ms>]"),
         (4, "GET <key>"),
         (6, "COPY <key> <key> [REPLACE] [REPLACE | DB 0]"),
         (3, "DBSIZE"),
@@ -19,6 +19,8 @@ pub(super) const FAMILY: Family = Family {
         (1, "FLUSHALL [<flush-mode>]"),
         (1, "FLUSHDB [<flush-mode>]"),
         (6, "KEYS <pattern>"),
+        (3, "MEMORY USAGE <key> {SAMPLES <integer>}"),
+        (1, "MEMORY HELP"),
         (4, "OBJECT (ENCODING | FREQ | IDLETIME | REFCOUNT) <key>"),
         (1, "OBJECT (HELP | NOPE [<key>])"),
         (4, "PERSIST <key>"),
@@ -41,11 +43,13 @@ pub(super) const FAMILY: Family = Family {
     rules: &[
         ("condition",  "[NX | XX | GT | LT | {NX | XX | GT | LT}]"),
         ("flush-mode", "SYNC | ASYNC | SYNC ASYNC | NOW"),
-        ("type",       "string | STRING | hash | list | set | zset | stream | nope"),
+        ("type",       "string | STRING | hash | list | set | Set | zset | stream | nope"),
     ],
+    takes_any_type: true,
     judges: &[
         ("EXPIRETIME",      deadline::<1000>),
         ("KEYS",            unordered),
+        ("MEMORY",          same_type),
         ("OBJECT ENCODING", same_type),
         ("OBJECT HELP",     same_type),
         ("OBJECT IDLETIME", same_type),

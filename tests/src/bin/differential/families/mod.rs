@@ -39,6 +39,8 @@ pub(crate) struct Family {
     pub(crate) rules: &'static [(&'static str, &'static str)],
     /// Whether it applies only to a server with one shard.
     pub(crate) needs_databases: bool,
+    /// Whether its commands work on any key, so that the families with a type should make some.
+    pub(crate) takes_any_type: bool,
     /// Commands, or `COMMAND SUBCOMMAND`s, whose replies need not be the same bytes.
     judges: &'static [(&'static str, Judge)],
     /// Commands to be repeated until their cursor, the word at this position, comes back as 0.
@@ -59,6 +61,7 @@ impl Family {
         commands: &[],
         rules: &[],
         needs_databases: false,
+        takes_any_type: false,
         judges: &[],
         scans: &[],
         picks: &[],
@@ -66,6 +69,10 @@ impl Family {
         breaks_redis: |_| false,
         dumps: &[],
     };
+
+    pub(crate) fn has_type(&self) -> bool {
+        !self.dumps.is_empty()
+    }
 }
 
 /// Rules for every family. The generator adds `<bytes>`, `<lifetime-s>`, `<lifetime-ms>` and these:
