@@ -32,18 +32,20 @@ impl<'a> Facts<'a> {
     }
 }
 
+/// The commands and subcommands in a reply to COMMAND that Redis has too, with their names.
+fn shared_rows(table: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    assert!(!table.items().is_empty(), "COMMAND lists nothing");
+    let subcommands = table.items().iter().flat_map(|row| row.items()[SUBCOMMANDS_FIELD].items());
+    let rows = table.items().iter().chain(subcommands).map(|row| (row.items()[0].text(), row));
+    rows.filter(|(name, _)| !OWN_COMMANDS.iter().any(|own| name.starts_with(own)))
+}
+
 /// Prints each row that differs, and returns how many did.
 pub(crate) fn compare(arena: &Arena) -> usize {
     let (mut redis, mut subject) = arena.connect(Protocol::Resp3);
     let table = subject.run("COMMAND");
-    assert!(!table.items().is_empty(), "COMMAND lists nothing");
-    let subcommands = table.items().iter().flat_map(|row| row.items()[SUBCOMMANDS_FIELD].items());
     let (mut rows, mut differences) = (0, 0);
-    for row in table.items().iter().chain(subcommands) {
-        let name = row.items()[0].text();
-        if OWN_COMMANDS.iter().any(|own| name.starts_with(own)) {
-            continue;
-        }
+    for (name, row) in shared_rows(&table) {
         rows += 1;
         let reply = redis.call(&["COMMAND", "INFO", name]);
         let (expected, actual) = (Facts::of(&reply.items()[0]), Facts::of(row));
@@ -55,4 +57,54 @@ pub(crate) fn compare(arena: &Arena) -> usize {
     }
     println!("command table: {rows} rows, {differences} differed");
     differences
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::families::FAMILIES;
+    use crate::generator::Generator;
+    use crate::layout::Layout;
+
+    /// Enough to meet the rarest template of a family many times.
+    const STEPS: usize = 20_000;
+
+    /// What cannot be compared in a sequence. A container stands for all its subcommands.
+    #[rustfmt::skip]
+    const UNCOMPARED: &[&str] = &[
+        // These tell of the server itself.
+        "client", "command", "config", "info", "lastsave", "time",
+        // Redis runs without its cluster mode.
+        "asking", "cluster", "readonly", "readwrite",
+        // These are the runner's own business.
+        "auth", "bgrewriteaof", "bgsave", "hello", "quit", "reset", "save", "shutdown",
+    ];
+
+    /// The first word of each command that the templates give, alone and with the second.
+    fn generated_names() -> BTreeSet<String> {
+        let mut names = BTreeSet::new();
+        for family in FAMILIES {
+            let generator = Generator::new(Layout::Direct, &[family.name.into()], &[]).unwrap();
+            for step in generator.sequence(1, STEPS) {
+                let name = step.name().to_lowercase();
+                let second = step.words.get(1).map(|word| String::from_utf8_lossy(word));
+                names.extend(second.map(|word| format!("{name}|{}", word.to_lowercase())));
+                names.insert(name);
+            }
+        }
+        names
+    }
+
+    #[test]
+    fn every_served_command_that_redis_has_is_in_a_template() {
+        let (table, generated) =
+            (Layout::Direct.start().client().run("COMMAND"), generated_names());
+        let is_excused = |name: &str| {
+            UNCOMPARED.contains(&name.split_once('|').map_or(name, |(container, _)| container))
+        };
+        let names = shared_rows(&table).map(|(name, _)| name);
+        let missing =
+            Vec::from_iter(names.filter(|&name| !generated.contains(name) && !is_excused(name)));
+        assert!(missing.is_empty(), "no template has {missing:?}");
+    }
 }
