@@ -5,17 +5,20 @@
 mod hashes;
 mod lists;
 pub(crate) mod persistence;
-mod streams;
 mod sets;
+mod streams;
 mod strings;
 
 use crate::load::{Pressure, Step};
 
-pub(crate) const FAMILIES: &[Family] =
-    &[strings::FAMILY, lists::FAMILY, hashes::FAMILY, streams::FAMILY, persistence::FAMILY];
-pub(crate) const FAMILIES: &[Family] = &[strings::FAMILY, lists::FAMILY, persistence::FAMILY];
-pub(crate) const FAMILIES: &[Family] = &[strings::FAMILY, hashes::FAMILY, persistence::FAMILY];
-pub(crate) const FAMILIES: &[Family] = &[strings::FAMILY, sets::FAMILY, persistence::FAMILY];
+pub(crate) const FAMILIES: &[Family] = &[
+    strings::FAMILY,
+    lists::FAMILY,
+    hashes::FAMILY,
+    streams::FAMILY,
+    sets::FAMILY,
+    persistence::FAMILY,
+];
 
 pub(crate) struct Family {
     pub(crate) speed: &'static [SpeedGroup],

@@ -7,8 +7,8 @@ mod bitmap;
 mod databases;
 mod generic;
 mod hash;
-mod list;
 mod hyperloglog;
+mod list;
 mod set;
 mod stream;
 mod string;
@@ -24,7 +24,6 @@ pub(crate) const FAMILIES: &[Family] = &[
     set::FAMILY,
     hash::FAMILY,
     stream::FAMILY,
-    set::FAMILY,
     bitmap::FAMILY,
     hyperloglog::FAMILY,
     generic::FAMILY,
