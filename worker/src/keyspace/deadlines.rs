@@ -63,13 +63,15 @@ impl Deadlines {
         Some(self.read(*self.runs.last_key_value()?.1.last()?).0)
     }
 
-    /// How many deadlines lie in `span`, in a step for each run of them.
+    /// How many deadlines lie in `span`. Only the runs at its ends are read.
     pub(super) fn count(&self, span: Range<UnixMs>) -> usize {
         let (first, end) = (self.mark(span.start, 0), self.mark(span.end, 0));
-        let below = |run: &[u64], limit| run.partition_point(|&mark| mark < limit);
-        let runs =
-            self.runs.range(..first).next_back().into_iter().chain(self.runs.range(first..end));
-        runs.map(|(_, run)| below(run, end) - below(run, first)).sum()
+        let overhang = |limit| match self.runs.range(..limit).next_back() {
+            Some((_, run)) => run.len() - run.partition_point(|&mark| mark < limit),
+            None => 0,
+        };
+        let filed: usize = self.runs.range(first..end).map(|(_, run)| run.len()).sum();
+        filed + overhang(first) - overhang(end)
     }
 
     fn read(&self, mark: u64) -> (UnixMs, RangeInclusive<u64>) {
