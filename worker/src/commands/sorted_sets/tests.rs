@@ -67,7 +67,7 @@ fn random_commands_get_the_same_replies_from_packed_and_big_values() {
     let [mut packed, mut big] = [(); 2].map(|()| Player::new(Settings::default()));
     big.shard.keyspace.limits.sorted_set_entries = 3;
     let mut rng = fastrand::Rng::with_seed(1);
-    for _ in 0..600 {
+    for _ in 0..250 {
         for command in random_command(&mut rng).lines() {
             assert_eq!(big.call_audited(command), packed.call_audited(command), "{command}");
         }

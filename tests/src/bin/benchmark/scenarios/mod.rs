@@ -6,6 +6,7 @@ mod hashes;
 mod lists;
 pub(crate) mod persistence;
 mod sets;
+mod sorted_sets;
 mod streams;
 mod strings;
 
@@ -17,6 +18,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     hashes::FAMILY,
     streams::FAMILY,
     sets::FAMILY,
+    sorted_sets::FAMILY,
     persistence::FAMILY,
 ];
 

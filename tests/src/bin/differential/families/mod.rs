@@ -10,6 +10,7 @@ mod hash;
 mod hyperloglog;
 mod list;
 mod set;
+mod sorted_set;
 mod stream;
 mod string;
 
@@ -26,6 +27,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     stream::FAMILY,
     bitmap::FAMILY,
     hyperloglog::FAMILY,
+    sorted_set::FAMILY,
     generic::FAMILY,
     databases::FAMILY,
 ];
