@@ -18,7 +18,8 @@ pub fn hash_slot(key: &[u8]) -> Slot {
     XMODEM.checksum(hash_tag(key).unwrap_or(key)) % SLOTS as u16
 }
 
-fn hash_tag(key: &[u8]) -> Option<&[u8]> {
+/// The text in the first `{...}` of `key`, unless that is empty.
+pub fn hash_tag(key: &[u8]) -> Option<&[u8]> {
     let rest = &key[memchr::memchr(b'{', key)? + 1..];
     Some(&rest[..memchr::memchr(b'}', rest)?]).filter(|tag| !tag.is_empty())
 }

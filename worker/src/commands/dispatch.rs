@@ -5,7 +5,7 @@ use ruvio_shared::resp::Reply;
 
 use super::{Args, Attempt, Client, Command, CommandError, Context, Flag, Handler, Shard, Wait};
 
-const REPLY_TOO_LONG: CommandError =
+pub(super) const REPLY_TOO_LONG: CommandError =
     CommandError::new("ERR reply is longer than max_output_buffer_bytes; ask for less at a time");
 
 impl Shard {

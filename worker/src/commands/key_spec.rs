@@ -21,6 +21,8 @@ pub(crate) enum KeyPosition {
     /// The value of the last option called `keyword`, such as STORE. The options start at `from`,
     /// and `values` says how many arguments each takes, so that no value is taken for a keyword.
     Option { keyword: &'static str, from: usize, values: OptionValues },
+    /// No argument: the command makes the names from its data, and must itself check that it may.
+    Derived,
     /// The first half of what follows STREAMS, which stands at `from` or later.
     Streams { from: usize },
 }
@@ -79,6 +81,10 @@ pub(crate) const fn keys(first: usize, last: isize, step: usize, usage: KeyUse) 
 
 pub(crate) const fn counted_keys(count_at: usize, step: usize, usage: KeyUse) -> KeySpec {
     KeySpec { position: KeyPosition::Counted { count_at, step }, usage }
+}
+
+pub(crate) const fn derived_keys(usage: KeyUse) -> KeySpec {
+    KeySpec { position: KeyPosition::Derived, usage }
 }
 
 pub(crate) const fn option_key(
@@ -144,6 +150,7 @@ impl KeySpec {
                 let at = find_option(arguments, keyword, from, values);
                 (at..at + 1, 1)
             }
+            KeyPosition::Derived => (0..0, 1),
             KeyPosition::Streams { .. } => (find_streams(arguments), 1),
         };
         arguments.get(range).unwrap_or_default().iter().copied().step_by(step)

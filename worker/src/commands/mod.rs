@@ -33,6 +33,7 @@ mod sample;
 mod scan;
 mod server;
 mod sets;
+mod sort;
 mod sorted_sets;
 mod streams;
 mod strings;
@@ -66,6 +67,7 @@ static FAMILIES: &[&Family] = &[
     &keys::FAMILY,
     &expire::FAMILY,
     &scan::FAMILY,
+    &sort::FAMILY,
     &databases::FAMILY,
     &connection::FAMILY,
     &client::FAMILY,
@@ -82,7 +84,7 @@ mod prelude {
     pub(super) use ruvio_shared::resp::Reply;
 
     pub(super) use super::key_spec::uses::*;
-    pub(super) use super::key_spec::{counted_keys, key, keys, option_key};
+    pub(super) use super::key_spec::{counted_keys, derived_keys, key, keys, option_key};
     pub(super) use super::row::flags::*;
     pub(super) use super::row::{Acl, blocking_row, container, refused, row, server_row};
     pub(super) use super::{

@@ -60,6 +60,8 @@ fn tips(scope: Scope) -> &'static [&'static str] {
 }
 
 fn key_spec(spec: &KeySpec, reply: &mut Reply) {
+    reply.map(3);
+    key_use(spec.usage, reply.field("flags"));
     let range = |last, step| ("range", [("lastkey", last), ("keystep", step), ("limit", 0)]);
     let (index, keyword, (kind, fields)) = match spec.position {
         KeyPosition::Range { first, last, step } => {
@@ -74,9 +76,11 @@ fn key_spec(spec: &KeySpec, reply: &mut Reply) {
         KeyPosition::Streams { from } => {
             (from, Some("STREAMS"), ("range", [("lastkey", -1), ("keystep", 1), ("limit", 2)]))
         }
+        KeyPosition::Derived => {
+            search("unknown", &[], reply.field("begin_search"));
+            return search("unknown", &[], reply.field("find_keys"));
+        }
     };
-    reply.map(3);
-    key_use(spec.usage, reply.field("flags"));
     match keyword {
         Some(keyword) => keyword_search(keyword, index, reply.field("begin_search")),
         None => search("index", &[("index", index as isize)], reply.field("begin_search")),

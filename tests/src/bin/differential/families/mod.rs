@@ -11,6 +11,7 @@ mod hyperloglog;
 mod list;
 mod set;
 mod sorted_set;
+mod sort;
 mod stream;
 mod string;
 
@@ -28,6 +29,8 @@ pub(crate) const FAMILIES: &[Family] = &[
     bitmap::FAMILY,
     hyperloglog::FAMILY,
     sorted_set::FAMILY,
+    sort::FAMILY,
+    sort::PATTERNS,
     generic::FAMILY,
     databases::FAMILY,
 ];
