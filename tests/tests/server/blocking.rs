@@ -3,7 +3,7 @@
 use std::net::Shutdown;
 use std::time::{Duration, Instant};
 
-use ruvio_tests::{Builder, Client, Ruvio, Value, eventually};
+use ruvio_tests::{Builder, Client, Ruvio, Value, encode, eventually};
 
 /// The shard that owns the keys.
 const OWNER: usize = 1;
@@ -176,6 +176,17 @@ fn a_client_that_has_gone_takes_no_element() {
         scene.push("a b");
         assert_eq!(last.read(), popped(&scene.queue, "a"));
         assert_eq!(scene.len(), 1);
+    }
+}
+
+#[test]
+fn a_close_is_noticed_behind_more_input_than_the_sockets_hold() {
+    for scene in scenes() {
+        let mut waiter = scene.popper();
+        let set = encode(&["SET", &scene.server.key("big", OTHER), &"x".repeat(1 << 20)]);
+        waiter.send_raw(set.repeat(16));
+        drop(waiter);
+        eventually("nobody waits", || blocked_clients(&scene.server) == 0);
     }
 }
 

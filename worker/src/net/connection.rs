@@ -146,11 +146,14 @@ impl Connection {
     #[inline]
     fn wants_input(&self, session: &Session, settings: &Settings) -> bool {
         // Many clients send a whole pipeline before they read. Not reading would deadlock them.
-        let client_may_be_stuck = !self.socket.writable
-            && session.input.len() < settings.protocol.max_connection_buffer_bytes;
+        // And the close of a blocked client comes behind all that it has sent.
+        let reads_ahead = || {
+            (!self.socket.writable || session.may_be_blocked())
+                && session.input.len() < settings.protocol.max_connection_buffer_bytes
+        };
         self.socket.readable
             && match self.phase {
-                Phase::Open => session.pause == Pause::NeedsInput || client_may_be_stuck,
+                Phase::Open => session.pause == Pause::NeedsInput || reads_ahead(),
                 Phase::Lingering => true,
                 Phase::Finishing | Phase::Broken => false,
             }

@@ -187,6 +187,11 @@ impl Session {
         !self.lanes.is_empty()
     }
 
+    /// Whether a request may be waiting without end, here or on another shard.
+    pub(crate) fn may_be_blocked(&self) -> bool {
+        self.client.is_parked || self.waits_on.is_some()
+    }
+
     /// Frees memory that a burst left behind.
     pub(crate) fn trim(&mut self) {
         self.input.trim();
