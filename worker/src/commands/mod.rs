@@ -14,6 +14,7 @@ mod databases;
 mod dispatch;
 mod error;
 mod expire;
+mod geo;
 mod hashes;
 mod help;
 mod hyperloglog;
@@ -64,6 +65,7 @@ static FAMILIES: &[&Family] = &[
     &streams::FAMILY,
     &bitmaps::FAMILY,
     &hyperloglog::FAMILY,
+    &geo::FAMILY,
     &keys::FAMILY,
     &expire::FAMILY,
     &scan::FAMILY,

@@ -6,6 +6,7 @@
 mod bitmap;
 mod databases;
 mod generic;
+mod geo;
 mod hash;
 mod hyperloglog;
 mod list;
@@ -31,6 +32,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     sorted_set::FAMILY,
     sort::FAMILY,
     sort::PATTERNS,
+    geo::FAMILY,
     generic::FAMILY,
     databases::FAMILY,
 ];
