@@ -1,10 +1,10 @@
 //! Hashes: many of four fields, and one of a million.
 
 use super::strings::MILLION;
-use super::{Data, Family, Job, MemorySeries, Setup, SpeedGroup, Stall, row};
+use super::{Data, Family, MemorySeries, Setup, SpeedGroup, row};
 use crate::load::{Expect, KEY_BYTES, Step};
 
-pub(super) const FAMILY: Family = Family { speed: SPEED, memory: MEMORY, stalls: STALLS };
+pub(super) const FAMILY: Family = Family { speed: SPEED, memory: MEMORY, stalls: &[] };
 
 const VALUE_BYTES: usize = 16;
 /// A name and its value.
@@ -62,11 +62,4 @@ const MEMORY: &[MemorySeries] = &[
         payload_bytes: FIELD_BYTES,
         lookup: ("HEXISTS <key> <member>", Expect::ONE),
     },
-];
-
-const HUGE: Data = hashes(1, 10 * MILLION, HSET);
-
-const STALLS: &[Stall] = &[
-    Stall { name: "hashes/delete/10M", data: HUGE, job: Job::Delete },
-    Stall { name: "hashes/checkpoint/10M", data: HUGE, job: Job::Checkpoint },
 ];

@@ -1,10 +1,10 @@
 //! Lists: many short ones, and one of a million items.
 
 use super::strings::MILLION;
-use super::{Data, Family, Job, MemorySeries, Setup, SpeedGroup, Stall, row};
+use super::{Data, Family, MemorySeries, Setup, SpeedGroup, row};
 use crate::load::{Expect, KEY_BYTES, Step};
 
-pub(super) const FAMILY: Family = Family { speed: SPEED, memory: MEMORY, stalls: STALLS };
+pub(super) const FAMILY: Family = Family { speed: SPEED, memory: MEMORY, stalls: &[] };
 
 const ITEM_BYTES: usize = 16;
 const RPUSH: Step = ("RPUSH <key> <value>", Expect::Integer);
@@ -45,9 +45,4 @@ const MEMORY: &[MemorySeries] = &[
         payload_bytes: ITEM_BYTES,
         lookup: LLEN,
     },
-];
-
-const STALLS: &[Stall] = &[
-    Stall { name: "lists/delete/10M", data: lists(1, 10 * MILLION), job: Job::Delete },
-    Stall { name: "lists/checkpoint/10M", data: lists(1, 10 * MILLION), job: Job::Checkpoint },
 ];

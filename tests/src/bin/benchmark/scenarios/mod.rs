@@ -2,7 +2,11 @@
 //!
 //! A name is words joined by `/`, and filters select by those words.
 
+mod big_values;
+mod bitmaps;
+mod geo;
 mod hashes;
+mod hyperloglogs;
 mod lists;
 pub(crate) mod persistence;
 mod sets;
@@ -19,6 +23,10 @@ pub(crate) const FAMILIES: &[Family] = &[
     streams::FAMILY,
     sets::FAMILY,
     sorted_sets::FAMILY,
+    bitmaps::FAMILY,
+    hyperloglogs::FAMILY,
+    geo::FAMILY,
+    big_values::FAMILY,
     persistence::FAMILY,
 ];
 

@@ -1,10 +1,10 @@
 //! Sets: many small ones, and one of a million members.
 
 use super::strings::MILLION;
-use super::{Data, Family, Job, MemorySeries, Setup, SpeedGroup, Stall, row};
+use super::{Data, Family, MemorySeries, Setup, SpeedGroup, row};
 use crate::load::{Expect, KEY_BYTES, Step};
 
-pub(super) const FAMILY: Family = Family { speed: SPEED, memory: MEMORY, stalls: STALLS };
+pub(super) const FAMILY: Family = Family { speed: SPEED, memory: MEMORY, stalls: &[] };
 
 const MEMBER_BYTES: usize = "m:10001234".len();
 
@@ -58,9 +58,4 @@ const MEMORY: &[MemorySeries] = &[
         payload_bytes: MEMBER_BYTES,
         lookup: SISMEMBER,
     },
-];
-
-const STALLS: &[Stall] = &[
-    Stall { name: "sets/delete/10M", data: sets(1, 10 * MILLION, SADD), job: Job::Delete },
-    Stall { name: "sets/checkpoint/10M", data: sets(1, 10 * MILLION, SADD), job: Job::Checkpoint },
 ];

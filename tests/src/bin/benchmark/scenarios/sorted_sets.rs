@@ -1,10 +1,10 @@
 //! Sorted sets: many small ones, and one of a million members.
 
 use super::strings::MILLION;
-use super::{Data, Family, Job, MemorySeries, Setup, SpeedGroup, Stall, row};
+use super::{Data, Family, MemorySeries, Setup, SpeedGroup, row};
 use crate::load::{Expect, KEY_BYTES, Step};
 
-pub(super) const FAMILY: Family = Family { speed: SPEED, memory: MEMORY, stalls: STALLS };
+pub(super) const FAMILY: Family = Family { speed: SPEED, memory: MEMORY, stalls: &[] };
 
 /// A name and a double.
 const MEMBER_BYTES: usize = "m:10001234".len() + size_of::<f64>();
@@ -69,10 +69,3 @@ const fn big(name: &'static str, fill: Step<'static>) -> MemorySeries {
         lookup: ZSCORE,
     }
 }
-
-const HUGE: Data = sorted_sets(1, 10 * MILLION, FILL);
-
-const STALLS: &[Stall] = &[
-    Stall { name: "sorted-sets/delete/10M", data: HUGE, job: Job::Delete },
-    Stall { name: "sorted-sets/checkpoint/10M", data: HUGE, job: Job::Checkpoint },
-];

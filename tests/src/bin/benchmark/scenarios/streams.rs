@@ -1,10 +1,10 @@
 //! Streams and their groups.
 
 use super::strings::MILLION;
-use super::{Data, Family, Job, MemorySeries, Setup, SpeedGroup, Stall, row};
+use super::{Data, Family, MemorySeries, Setup, SpeedGroup, row};
 use crate::load::{Expect, KEY_BYTES, Step};
 
-pub(super) const FAMILY: Family = Family { speed: SPEED, memory: MEMORY, stalls: STALLS };
+pub(super) const FAMILY: Family = Family { speed: SPEED, memory: MEMORY, stalls: &[] };
 
 const VALUE_BYTES: usize = 16;
 
@@ -48,8 +48,3 @@ const fn series(
     let (payload_bytes, lookup) = (key_bytes + VALUE_BYTES, ("XLEN <key>", Expect::Integer));
     MemorySeries { name, data, counts, payload_bytes, lookup }
 }
-
-const STALLS: &[Stall] = &[
-    Stall { name: "streams/delete/10M", data: streams(1, 10 * MILLION), job: Job::Delete },
-    Stall { name: "streams/checkpoint/10M", data: streams(1, 10 * MILLION), job: Job::Checkpoint },
-];
