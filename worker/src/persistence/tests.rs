@@ -240,6 +240,25 @@ fn a_full_disk_refuses_writes_before_they_are_applied() {
 }
 
 #[test]
+fn pfcount_needs_no_log_and_its_cache_never_outlives_a_change() {
+    let mut server = Server::new(Profile::Always, 1, |_| {});
+    server.call("PFADD seen a b");
+    assert_eq!((server.call("PFCOUNT seen").as_str(), server.sequence()), ("(integer) 2", 1));
+    assert!(server.save());
+    server.call("PFADD seen c");
+    server.settle();
+    server.cut_power();
+    server.restart();
+
+    server.disk.fail_syncs(true);
+    server.call("SET k1 unlucky");
+    server.settle();
+    server.tick();
+    assert!(server.call("PFADD seen d").starts_with("(error) MISCONF "));
+    assert_eq!(server.call("PFCOUNT seen"), "(integer) 3");
+}
+
+#[test]
 fn a_record_larger_than_a_segment_is_refused_whole() {
     let mut server = Server::new(Profile::Always, 1, |settings| {
         settings.persistence.wal_segment_bytes = 16 << 10;
