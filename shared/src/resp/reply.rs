@@ -2,6 +2,8 @@
 //!
 //! Callers say what they mean (a map, a null) and the writer picks the form for the protocol.
 
+use std::io;
+
 use super::{DoubleText, Protocol};
 
 /// Room for a type byte, any 64-bit number and two line ends.
@@ -182,6 +184,18 @@ impl<'a> Reply<'a> {
         self.out[start..].rotate_right(header_len);
     }
 
+    /// A bulk string of whatever `write` writes, as to a file.
+    #[inline]
+    pub fn bulk_from(&mut self, write: impl FnOnce(&mut Self)) {
+        let header = |reply: &mut Self, len| reply.header(b'$', len);
+        self.counted(header, |reply| {
+            let start = reply.out.len();
+            write(reply);
+            reply.out.len() - start
+        });
+        self.raw(b"\r\n");
+    }
+
     /// Bytes that are already encoded.
     #[inline]
     pub fn raw(&mut self, bytes: &[u8]) {
@@ -232,6 +246,24 @@ impl<'a> Reply<'a> {
         }
         self.out.reserve(bytes + FRAMING_BYTES);
         true
+    }
+}
+
+/// For [`Reply::bulk_from`]. Writing fails once the reply has overflowed.
+impl io::Write for Reply<'_> {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.raw(bytes);
+        if self.overflowed { Err(io::ErrorKind::WriteZero.into()) } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

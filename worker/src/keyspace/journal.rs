@@ -70,6 +70,19 @@ impl Journal {
         }
     }
 
+    /// Where the open record ends, if one is open.
+    pub(super) fn bookmark(&self) -> Option<usize> {
+        self.open_at.map(|_| self.records.len())
+    }
+
+    /// Forgets the edits that have been added since `bookmark`.
+    pub(super) fn return_to(&mut self, bookmark: Option<usize>) {
+        match bookmark {
+            Some(len) => self.records.truncate(len),
+            None => self.discard(),
+        }
+    }
+
     /// Forgets the record that is being written.
     pub(super) fn discard(&mut self) {
         if let Some(start) = self.open_at.take() {

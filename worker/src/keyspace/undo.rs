@@ -70,8 +70,28 @@ impl Keyspace {
     /// Ends the group as if it had never begun.
     pub(crate) fn roll_back(&mut self) {
         self.journal.discard();
-        let WayBack { steps, notices } =
-            self.undo.take().expect("only an armed group is rolled back");
+        let way_back = self.undo.take().expect("only an armed group is rolled back");
+        self.go_back(way_back);
+    }
+
+    /// Runs `work`, and takes back its edits if it fails. Earlier edits of the group stay.
+    pub(crate) fn all_or_nothing<E>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<(), E>,
+    ) -> Result<(), E> {
+        if self.undo.is_none() {
+            self.arm_undo();
+        }
+        let steps_before = self.undo.as_ref().map_or(0, |undo| undo.steps.len());
+        let (notices, bookmark) = (self.notices.len(), self.journal.bookmark());
+        work(self).inspect_err(|_| {
+            self.journal.return_to(bookmark);
+            let steps = self.undo.as_mut().expect("it stays armed").steps.split_off(steps_before);
+            self.go_back(WayBack { steps, notices });
+        })
+    }
+
+    fn go_back(&mut self, WayBack { steps, notices }: WayBack) {
         self.notices.truncate(notices);
         for step in steps.into_iter().rev() {
             match step {
