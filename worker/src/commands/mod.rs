@@ -20,6 +20,7 @@ mod help;
 mod hyperloglog;
 mod info;
 mod introspection;
+mod json;
 mod key_spec;
 mod keys;
 mod lifetime;
@@ -66,6 +67,7 @@ static FAMILIES: &[&Family] = &[
     &bitmaps::FAMILY,
     &hyperloglog::FAMILY,
     &geo::FAMILY,
+    &json::FAMILY,
     &keys::FAMILY,
     &expire::FAMILY,
     &scan::FAMILY,

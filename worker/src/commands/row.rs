@@ -134,6 +134,7 @@ bitflags! {
         const CONNECTION = 1 << 19;
         const TRANSACTION = 1 << 20;
         const SCRIPTING = 1 << 21;
+        const JSON = 1 << 22;
     }
 }
 

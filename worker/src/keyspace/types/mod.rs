@@ -7,6 +7,7 @@
 mod change;
 mod editor;
 pub(crate) mod hash;
+pub(crate) mod json;
 pub(crate) mod list;
 mod saving;
 pub(crate) mod set;
@@ -31,6 +32,7 @@ static TYPES: &[&dyn AnyType] = &[
     Type::<set::Set>::LISTED,
     Type::<sorted_set::SortedSet>::LISTED,
     Type::<stream::Stream>::LISTED,
+    Type::<json::Json>::LISTED,
 ];
 
 /// A type, implemented on the structure that holds its big values.
