@@ -87,3 +87,9 @@ fn redis_py_works_as_a_cluster_client_and_as_a_plain_one() {
     let server = Ruvio::start(SHARDS);
     run(&format!("python3 clients/redis_py.py {} {SHARDS}", server.port()));
 }
+
+#[test]
+fn redis_py_works_on_json_documents() {
+    let server = Ruvio::start(SHARDS);
+    run(&format!("python3 -B clients/redis_py_json.py {}", server.port()));
+}

@@ -12,7 +12,7 @@ use crate::load::{Load, Picker, Tally};
 use crate::options::Options;
 use crate::report::{Better, Column, Figures, Table, median};
 use crate::scenarios::{Data, FAMILIES, SpeedGroup, SpeedRow};
-use crate::server::Server;
+use crate::server::{Contender, Server};
 use crate::usage;
 
 const COLUMNS: &[Column] = &[
@@ -43,14 +43,21 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             continue;
         }
         let mut servers = Vec::new();
-        for &contender in &options.only {
+        let takes_part = |contender| group.setup.has_peers || contender == Contender::Ruvio;
+        for &contender in options.only.iter().filter(|&&contender| takes_part(contender)) {
             let server = Server::start(contender, &group.setup, options)?;
             server.for_each_item(&group.data, 0..group.data.items(), group.data.fill)?;
             servers.push(server);
         }
         for row in rows {
             let name = group.name_of(row);
-            table.add(&name, &measure(&servers, &group.data, row, options).context(name.clone())?);
+            let mut line = measure(&servers, &group.data, row, options).context(name.clone())?;
+            for (column, &contender) in options.only.iter().enumerate() {
+                if !takes_part(contender) {
+                    line.insert(column, (contender, Vec::new()));
+                }
+            }
+            table.add(&name, &line);
         }
     }
     table.finish();

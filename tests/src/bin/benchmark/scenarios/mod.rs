@@ -7,6 +7,7 @@ mod bitmaps;
 mod geo;
 mod hashes;
 mod hyperloglogs;
+mod json;
 mod lists;
 pub(crate) mod persistence;
 mod sets;
@@ -27,6 +28,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     hyperloglogs::FAMILY,
     geo::FAMILY,
     big_values::FAMILY,
+    json::FAMILY,
     persistence::FAMILY,
 ];
 
@@ -42,11 +44,17 @@ pub(crate) struct Setup {
     pub(crate) ruvio_flags: &'static [&'static str],
     /// Given after the flags that turn a peer's persistence off, so they can turn it on.
     pub(crate) peer_flags: &'static [&'static str],
+    /// Whether the peers serve the commands at all.
+    pub(crate) has_peers: bool,
 }
 
 impl Setup {
-    pub(crate) const IN_MEMORY: Self =
-        Self { shards: 1, ruvio_flags: &["--durability", "memory"], peer_flags: &[] };
+    pub(crate) const IN_MEMORY: Self = Self {
+        shards: 1,
+        ruvio_flags: &["--durability", "memory"],
+        peer_flags: &[],
+        has_peers: true,
+    };
 }
 
 /// What the servers hold. An item is one member of one key; a string is a key with one member.

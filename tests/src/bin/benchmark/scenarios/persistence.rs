@@ -12,6 +12,7 @@ const EVERYSEC: Setup = Setup {
     shards: 1,
     ruvio_flags: &["--durability", "everysec", "--snapshot-interval-ms", "0"],
     peer_flags: &["--appendonly", "yes", "--appendfsync", "everysec", "--auto-aof-rewrite-percentage", "0"],
+    has_peers: true,
 };
 
 #[rustfmt::skip]
@@ -19,6 +20,7 @@ const ALWAYS: Setup = Setup {
     shards: 1,
     ruvio_flags: &["--durability", "always", "--snapshot-interval-ms", "0"],
     peer_flags: &["--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0"],
+    has_peers: true,
 };
 
 pub(crate) const SNAPSHOT: Setup = Setup {
