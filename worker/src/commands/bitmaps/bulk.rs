@@ -100,7 +100,7 @@ mod tests {
                 assert_eq!(find_other_than(0xff, &bytes), Some(at));
             }
             rng.fill(&mut bytes);
-            let ones = bytes.iter().map(|byte| byte.count_ones() as usize).sum();
+            let ones: usize = bytes.iter().map(|byte| byte.count_ones() as usize).sum();
             assert_eq!(count_ones(&bytes), ones);
         }
     }
