@@ -11,8 +11,8 @@ mod hash;
 mod hyperloglog;
 mod list;
 mod set;
-mod sorted_set;
 mod sort;
+mod sorted_set;
 mod stream;
 mod string;
 
