@@ -24,6 +24,7 @@ struct Terms {
     until: Until,
     timeout: Option<UnixMs>,
     last_arguments: Vec<Box<[u8]>>,
+    depends_on_time: bool,
 }
 
 enum Until {
@@ -55,9 +56,21 @@ impl Wait {
         self
     }
 
+    /// Has the test asked every [`RETEST_MS`] too, if time alone can make it pass.
+    pub(super) fn depending_on_time(mut self, depends_on_time: bool) -> Self {
+        self.0.depends_on_time = depends_on_time;
+        self
+    }
+
     fn new(keys: &[&[u8]], until: Until, timeout: Option<UnixMs>) -> Self {
         let keys = keys.iter().map(|&key| key.into()).collect();
-        Self(Box::new(Terms { keys, until, timeout, last_arguments: Vec::new() }))
+        Self(Box::new(Terms {
+            keys,
+            until,
+            timeout,
+            last_arguments: Vec::new(),
+            depends_on_time: false,
+        }))
     }
 }
 
@@ -80,6 +93,8 @@ struct Turn {
 /// The `kind` of those that wait for a test to pass.
 const TESTED: u8 = u8::MAX;
 
+const RETEST_MS: u64 = 50;
+
 type Queues = HashMap<Box<[u8]>, BTreeSet<Turn>, RandomState>;
 
 #[derive(Default)]
@@ -88,6 +103,9 @@ pub(crate) struct Blocked {
     /// By database.
     queues: Vec<Queues>,
     timeouts: BTreeSet<(UnixMs, u64)>,
+    /// The clients whose test depends on time, and when it is next asked.
+    retested: BTreeSet<u64>,
+    next_retest: UnixMs,
     arrivals: u64,
     /// The keys that have changed and have waiters.
     ready: Vec<(usize, Box<[u8]>)>,
@@ -101,7 +119,8 @@ impl Blocked {
     }
 
     pub(crate) fn next_timeout(&self) -> Option<UnixMs> {
-        self.timeouts.first().map(|&(timeout, _)| timeout)
+        let retest = self.retested.first().map(|_| self.next_retest);
+        self.timeouts.first().map(|&(timeout, _)| timeout).into_iter().chain(retest).min()
     }
 
     pub(super) fn hear(&mut self, Notice { database, key }: Notice) {
@@ -120,6 +139,7 @@ impl Blocked {
             self.queues[database].entry(key.clone()).or_default().insert(waiter.turn);
         }
         self.timeouts.extend(waiter.wait.timeout.map(|timeout| (timeout, id)));
+        self.retested.extend(waiter.wait.depends_on_time.then_some(id));
         self.waiters.insert(id, waiter);
     }
 
@@ -135,6 +155,7 @@ impl Blocked {
             }
         }
         waiter.wait.timeout.inspect(|&timeout| _ = self.timeouts.remove(&(timeout, client)));
+        self.retested.remove(&client);
         Some(waiter)
     }
 
@@ -209,11 +230,24 @@ impl Shard {
 
     /// Answers the clients whose time is up.
     pub(crate) fn time_out_waiters(&mut self) {
+        if self.blocked.next_retest < self.keyspace.now() {
+            self.retest_waiters();
+        }
         while let Some(&(timeout, client)) = self.blocked.timeouts.first()
             && timeout < self.keyspace.now()
         {
             self.unblock(client, None);
         }
+    }
+
+    fn retest_waiters(&mut self) {
+        let Blocked { waiters, retested, next_retest, ready, .. } = &mut self.blocked;
+        *next_retest = self.keyspace.now() + RETEST_MS;
+        let keys = retested.iter().map(|client| &waiters[client]).flat_map(|waiter| {
+            waiter.wait.keys.iter().map(|key| (waiter.client.database, key.clone()))
+        });
+        ready.extend(BTreeSet::from_iter(keys));
+        self.serve_waiters();
     }
 
     /// Ends the wait of `client` with `error`, or else as a timeout does. False if it does not wait.

@@ -139,4 +139,5 @@ fn wait(request: &Request, name: &[u8], timeout: Option<UnixMs>) -> Wait {
         let found = stream.and_then(|stream| Some((stream.entries(), stream.group(&name)?.1)));
         found.is_none_or(|(entries, group)| has_news(entries, group, claim_idle_ms, db.now()))
     })
+    .depending_on_time(claim_idle_ms.is_some())
 }

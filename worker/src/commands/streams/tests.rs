@@ -173,6 +173,14 @@ fn an_entry_wakes_one_consumer_of_a_group() {
         @client 2
         @answer
         [["s", [["1-0", ["a", "1"], (integer) 1800000000000, (integer) 1]]]]
+        > XREADGROUP GROUP g eve BLOCK 0 CLAIM 5000 STREAMS s >
+        (no reply)
+        @advance 4940ms
+        @answer
+        (no reply)
+        @advance 60ms
+        @answer
+        [["s", [["1-0", ["a", "1"], (integer) 5000, (integer) 2]]]]
     "#,
     );
 }
