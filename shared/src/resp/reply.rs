@@ -35,6 +35,11 @@ impl<'a> Reply<'a> {
         self.overflowed
     }
 
+    /// Overflows at once if `bytes` more would not fit, which saves producing those that do.
+    pub fn foresee(&mut self, bytes: usize) {
+        self.overflowed |= bytes > self.max_len.saturating_sub(self.out.len());
+    }
+
     #[inline]
     pub fn protocol(&self) -> Protocol {
         self.protocol

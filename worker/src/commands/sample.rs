@@ -14,6 +14,8 @@ const FEW_MEMBERS: usize = 32;
 const SPARSE: usize = 8;
 /// The most members that are listed, to draw from them many times.
 const MAX_LISTED: usize = 4096;
+/// What an empty name takes in a reply.
+const LEAST_MEMBER_BYTES: usize = b"$0\r\n\r\n".len();
 
 const COUNT_OUT_OF_RANGE: CommandError = CommandError::new(
     "ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807",
@@ -76,6 +78,7 @@ impl Sample {
         let count = if self.may_repeat && size > 0 { self.count } else { self.count.min(size) };
         let is_nested = self.with_values && reply.protocol() == Protocol::Resp3;
         reply.array(if self.with_values && !is_nested { 2 * count } else { count });
+        reply.foresee(count.saturating_mul(LEAST_MEMBER_BYTES));
         let mut add = |member| {
             if is_nested {
                 reply.array(2);
@@ -112,4 +115,29 @@ fn select<P: Population>(
         is_chosen
     };
     population.members().filter(is_chosen).take(count)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::keyspace::types::set::Set;
+
+    #[test]
+    fn a_count_that_cannot_fit_the_reply_is_given_up_at_once() {
+        let mut db = Keyspace::new(1, 1, 0);
+        db.edit::<Set>(b"key").unwrap().add(b"");
+        let set = db.view_or_empty::<Set>(b"key").unwrap();
+        let outcome = |count| {
+            let (mut out, mut written) = (Vec::new(), 0);
+            let mut reply = Reply::bounded(&mut out, Protocol::Resp2, 1000);
+            let sample = Sample { count, may_repeat: true, with_values: false };
+            sample.reply(&set, &mut Rng::with_seed(1), &mut reply, |reply, _| {
+                reply.bulk("");
+                written += 1;
+            });
+            (written, reply.overflowed())
+        };
+        assert_eq!(outcome(160), (160, false));
+        assert_eq!(outcome(i64::MAX as usize), (1, true));
+    }
 }
