@@ -23,6 +23,10 @@ impl Running {
         let mut player = Player::new(Settings::default());
         (0..MEMBERS).for_each(|number| _ = player.call(&format!("SADD big {number:050}")));
         player.call("SADD small a");
+        Self::of(player, steps)
+    }
+
+    fn of(mut player: Player, steps: usize) -> Self {
         let keyspace = &mut player.shard.keyspace;
         keyspace.journal.is_kept = true;
         keyspace.begin_snapshot();
@@ -130,5 +134,16 @@ fn a_change_that_did_not_wait_has_the_rest_saved_first() {
         running.call("SPOP big 1000");
         assert!(running.write_out() > 4 * MAX_STEP_BYTES);
         running.finish();
+    }
+}
+
+#[test]
+fn a_chunk_ends_with_the_first_long_member_that_fills_it() {
+    for command in ["SADD big #", "HSET big # value", "ZADD big 0 #", "RPUSH big #"] {
+        let mut player = Player::new(Settings::default());
+        for number in 0..40 {
+            player.call(&command.replace('#', &format!("{number:04500}")));
+        }
+        Running::of(player, 0).finish();
     }
 }

@@ -19,7 +19,7 @@ use std::marker::PhantomData;
 pub(super) use change::{Change, changes};
 pub(crate) use editor::Editor;
 pub(super) use editor::{Body, Inverses, Recorder};
-pub(super) use saving::{Chunk, Saving};
+pub(super) use saving::{Chunk, Saving, TableCursor};
 
 use super::door::Door;
 use super::{Entry, Keyspace, UnixMs, WrongType};

@@ -10,6 +10,8 @@ use crate::keyspace::big::Big;
 use crate::keyspace::edit::{self, Edit};
 
 const CHUNK_BYTES: usize = 8 << 10;
+/// How many members of a table are fetched at a time.
+const STRIDE: usize = 16;
 
 /// Takes the changes that rebuild a part of a value.
 pub(crate) struct Chunk<'a, T> {
@@ -28,6 +30,41 @@ impl<T: Collection> Chunk<'_, T> {
     #[inline]
     pub(crate) fn is_full(&self) -> bool {
         self.out.len() >= self.full_at
+    }
+
+    /// Adds a change for each member of a table from `cursor` on, until it is full. True when that
+    /// was all. For `walk`, see [`crate::store::Table::walk`].
+    pub(crate) fn add_table<'a, Changes: Iterator<Item = T::Change<'a>>>(
+        &mut self,
+        cursor: &mut TableCursor,
+        walk: impl Fn(u64, usize) -> (Changes, Option<u64>),
+    ) -> bool {
+        loop {
+            let (changes, next) = walk(cursor.hash, STRIDE);
+            for change in changes.skip(cursor.saved) {
+                if self.is_full() {
+                    return false;
+                }
+                self.add(change);
+                cursor.saved += 1;
+            }
+            let Some(hash) = next else { return true };
+            *cursor = TableCursor { hash, saved: 0 };
+        }
+    }
+}
+
+/// How far the saving of a table has come. Long members make a chunk end inside a stride.
+#[derive(Default)]
+pub(crate) struct TableCursor {
+    hash: u64,
+    /// How many members of the stride that begins there are done.
+    saved: usize,
+}
+
+impl TableCursor {
+    pub(crate) fn is_at_start(&self) -> bool {
+        self.hash == 0 && self.saved == 0
     }
 }
 

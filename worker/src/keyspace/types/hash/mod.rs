@@ -13,15 +13,13 @@ mod tests;
 pub(crate) use big::Hash;
 use packed::Header;
 
-use super::{Chunk, Collection, Editor, View, changes};
+use super::{Chunk, Collection, Editor, TableCursor, View, changes};
 use crate::codec::Malformed;
 use crate::keyspace::UnixMs;
 use crate::store::{Debris, Stage};
 
 /// The latest deadline that Redis lets a field have, in the year 4199.
 pub(crate) const MAX_DEADLINE: UnixMs = (1 << 46) - 1;
-/// How many fields are fetched at a time for saving.
-const SAVED_STRIDE: usize = 16;
 
 changes! {
     enum Change<'a> {
@@ -110,8 +108,7 @@ impl Collection for Hash {
     const NAME: &'static str = "hash";
 
     type Change<'a> = Change<'a>;
-    /// The hash to go on from, once the table has been announced.
-    type Cursor = Option<u64>;
+    type Cursor = TableCursor;
 
     #[inline]
     fn is_empty(value: View<Self>) -> bool {
@@ -146,7 +143,7 @@ impl Collection for Hash {
         fits.then_some(()).ok_or(Malformed::MISFIT)
     }
 
-    fn save(value: View<Self>, cursor: &mut Option<u64>, chunk: &mut Chunk<Self>) -> bool {
+    fn save(value: View<Self>, cursor: &mut TableCursor, chunk: &mut Chunk<Self>) -> bool {
         let hash = match value {
             View::Packed(bytes) => {
                 packed::fields(bytes).for_each(|field| chunk.add(field.to_change()));
@@ -154,17 +151,13 @@ impl Collection for Hash {
             }
             View::Big(hash) => hash,
         };
-        if cursor.is_none() {
+        if cursor.is_at_start() {
             chunk.add(Change::Reserve { seed: hash.seed(), len: hash.len() });
         }
-        loop {
-            let (fields, next) = hash.walk(cursor.unwrap_or(0), SAVED_STRIDE);
-            fields.for_each(|field| chunk.add(field.to_change()));
-            *cursor = next;
-            if next.is_none() || chunk.is_full() {
-                return next.is_none();
-            }
-        }
+        chunk.add_table(cursor, |from, count| {
+            let (fields, next) = hash.walk(from, count);
+            (fields.map(Field::to_change), next)
+        })
     }
 
     fn heap_bytes(&self, samples: usize) -> usize {

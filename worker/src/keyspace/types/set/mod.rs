@@ -13,12 +13,9 @@ use fastrand::Rng;
 use packed::Small;
 use ruvio_shared::resp::parse_integer;
 
-use super::{Chunk, Collection, Editor, View};
+use super::{Chunk, Collection, Editor, TableCursor, View};
 use crate::codec::Malformed;
 use crate::store::{Cell, Debris, Item, Stage, Table};
-
-/// How many members are saved between two looks at the chunk's size.
-const SAVED_AT_ONCE: usize = 16;
 
 pub(crate) struct Set {
     table: Table<Cell<0>>,
@@ -129,8 +126,7 @@ impl Collection for Set {
     const NAME: &'static str = "set";
 
     type Change<'a> = Change<'a>;
-    /// The hash to go on from, after the first chunk.
-    type Cursor = Option<u64>;
+    type Cursor = TableCursor;
 
     #[inline]
     fn is_empty(set: View<Self>) -> bool {
@@ -154,24 +150,20 @@ impl Collection for Set {
         if fits { Ok(()) } else { Err(Malformed::MISFIT) }
     }
 
-    fn save(value: View<Self>, cursor: &mut Option<u64>, chunk: &mut Chunk<Self>) -> bool {
+    fn save(value: View<Self>, cursor: &mut TableCursor, chunk: &mut Chunk<Self>) -> bool {
         let View::Big(set) = value else {
             for member in value.iter() {
                 member.with_bytes(|member| chunk.add(Change::Add { member }));
             }
             return true;
         };
-        if cursor.is_none() {
+        if cursor.is_at_start() {
             chunk.add(Change::MakeTable { seed: set.table.seed(), len: set.len() });
         }
-        loop {
-            let members;
-            (members, *cursor) = set.walk(cursor.unwrap_or(0), SAVED_AT_ONCE);
-            members.for_each(|member| chunk.add(Change::Add { member }));
-            if cursor.is_none() || chunk.is_full() {
-                return cursor.is_none();
-            }
-        }
+        chunk.add_table(cursor, |from, count| {
+            let (members, next) = set.walk(from, count);
+            (members.map(|member| Change::Add { member }), next)
+        })
     }
 
     fn heap_bytes(&self, samples: usize) -> usize {
