@@ -1,13 +1,18 @@
 //! Bitmaps: many of 64 bytes, and a few of a mebibyte.
 
 use super::strings::{MILLION, SET, strings};
-use super::{Family, Setup, SpeedGroup, row};
-use crate::load::{Expect, Step};
+use super::{Family, Setup, SpeedGroup, SpeedRow, row};
+use crate::load::{Expect, Pressure, Step};
 
 pub(super) const FAMILY: Family = Family { speed: SPEED, memory: &[], stalls: &[] };
 
 const BITCOUNT: Step = ("BITCOUNT <key>", Expect::Integer);
 const SET_LAST_BIT: Step = ("SETBIT <key> 8388607 1", Expect::Integer);
+
+/// A command that passes over whole mebibytes keeps a server busy from a few connections.
+const fn pass(name: &'static str, steps: &'static [Step<'static>]) -> SpeedRow {
+    SpeedRow { name, pressure: Pressure { connections: 4, pipeline: 16 }, steps }
+}
 
 #[rustfmt::skip]
 const SPEED: &[SpeedGroup] = &[
@@ -18,12 +23,12 @@ const SPEED: &[SpeedGroup] = &[
         row("bitfield",  16, &[("BITFIELD <key> INCRBY u16 #3 1", Expect::Something)]),
     ]},
     SpeedGroup { name: "bitmaps/1MiB", setup: Setup::IN_MEMORY, data: strings(4, 1 << 20, SET), rows: &[
-        row("bitcount",  16, &[BITCOUNT]),
-        row("bitop-and", 16, &[("BITOP AND result <key> <key>", Expect::Integer)]),
-        row("bitop-one", 16, &[("BITOP ONE result <key> <key> <key>", Expect::Integer)]),
+        pass("bitcount",     &[BITCOUNT]),
+        pass("bitop-and",    &[("BITOP AND result <key> <key>", Expect::Integer)]),
+        pass("bitop-one",    &[("BITOP ONE result <key> <key> <key>", Expect::Integer)]),
         row("setbit",    16, &[("SETBIT <key> <index> 1", Expect::Integer), ("SETBIT <key> <index> 0", Expect::Integer)]),
     ]},
     SpeedGroup { name: "bitmaps/1MiB/zeros", setup: Setup::IN_MEMORY, data: strings(4, 0, SET_LAST_BIT), rows: &[
-        row("bitpos",    16, &[("BITPOS <key> 1", Expect::Exactly(":8388607\r\n"))]),
+        pass("bitpos",       &[("BITPOS <key> 1", Expect::Exactly(":8388607\r\n"))]),
     ]},
 ];
