@@ -25,6 +25,8 @@ pub enum Kind {
     HangUp,
     /// The client has gone.
     Close,
+    /// Something for the shard itself to know, which gets no answer.
+    News,
     /// The sender is shutting down and has no clients left.
     Farewell,
 }
@@ -76,7 +78,7 @@ pub fn read_frame<'a>(input: &mut &'a [u8]) -> Option<(Header, &'a [u8])> {
     let (len, rest) = rest.split_first_chunk()?;
     let payload;
     (payload, *input) = rest.split_at_checked(u64::from_ne_bytes(*len) as usize)?;
-    let kind = [Hello, Requests, Replies, Credit, HangUp, Close, Farewell][usize::from(kind)];
+    let kind = [Hello, Requests, Replies, Credit, HangUp, Close, News, Farewell][usize::from(kind)];
     let protocol = if traits & 1 == 0 { Protocol::Resp2 } else { Protocol::Resp3 };
     let traits = Traits { protocol, no_touch: traits & 2 != 0 };
     Some((Header { kind, traits, client: u64::from_ne_bytes(*client) }, payload))

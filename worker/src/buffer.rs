@@ -57,6 +57,15 @@ impl Buffer {
         }
     }
 
+    pub(crate) fn append(&mut self, mut other: Self) {
+        if self.is_empty() {
+            std::mem::swap(self, &mut other);
+        } else {
+            self.bytes.extend_from_slice(other.unread());
+        }
+        other.clear();
+    }
+
     /// Removes and returns what follows the first `len` unread bytes.
     pub(crate) fn split_off(&mut self, len: usize) -> Vec<u8> {
         self.bytes.split_off(self.start + len)

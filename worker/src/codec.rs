@@ -158,6 +158,49 @@ impl<'a, T: Field<'a>> Field<'a> for Option<T> {
     }
 }
 
+/// An enum that [`coded!`] has declared.
+pub(crate) trait Coded<'a>: Sized {
+    fn encode(self, out: &mut Vec<u8>);
+    fn decode(fields: &mut Decoder<'a>) -> Result<Self, Malformed>;
+}
+
+/// Declares an enum once, for both writing and reading it: a variant is its one-byte code, then its
+/// [`Field`]s in order. Where it is stored, variants may be added but never altered.
+macro_rules! coded {
+    ($(#[$about:meta])* enum $name:ident<$life:lifetime> {
+        $($(#[$doc:meta])* $code:literal => $variant:ident { $($field:ident: $type:ty),* $(,)? }),* $(,)?
+    }) => {
+        $(#[$about])*
+        pub(crate) enum $name<$life> {
+            $($(#[$doc])* $variant { $($field: $type),* }),*
+        }
+
+        impl<$life> $crate::codec::Coded<$life> for $name<$life> {
+            #[inline(always)]
+            fn encode(self, out: &mut Vec<u8>) {
+                match self {
+                    $(Self::$variant { $($field),* } => {
+                        out.push($code);
+                        $($crate::codec::Field::encode($field, out);)*
+                    })*
+                }
+            }
+
+            #[inline]
+            fn decode(
+                fields: &mut $crate::codec::Decoder<$life>,
+            ) -> Result<Self, $crate::codec::Malformed> {
+                match fields.byte()? {
+                    $($code => Ok(Self::$variant { $($field: $crate::codec::Field::decode(fields)?),* }),)*
+                    _ => Err($crate::codec::Malformed("a change is of an unknown kind")),
+                }
+            }
+        }
+    };
+}
+
+pub(crate) use coded;
+
 #[cfg(test)]
 mod tests {
     use super::*;

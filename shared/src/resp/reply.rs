@@ -163,6 +163,11 @@ impl<'a> Reply<'a> {
         self.header(self.by_protocol(b'*', b'~'), len);
     }
 
+    /// What the server sends unasked.
+    pub fn push(&mut self, len: usize) {
+        self.header(self.by_protocol(b'*', b'>'), len);
+    }
+
     pub fn map(&mut self, pairs: usize) {
         let (kind, len) = self.by_protocol((b'*', 2 * pairs), (b'%', pairs));
         self.header(kind, len);
@@ -199,6 +204,11 @@ impl<'a> Reply<'a> {
             reply.out.len() - start
         });
         self.raw(b"\r\n");
+    }
+
+    /// The output itself, for replies that other writers make.
+    pub fn buffer(&mut self) -> &mut Vec<u8> {
+        self.out
     }
 
     /// Bytes that are already encoded.

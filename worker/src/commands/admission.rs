@@ -6,12 +6,13 @@
 
 use ruvio_shared::board::Counter;
 
-use super::{Client, Command, CommandError, Flag, Outcome, Shard};
+use super::{Client, Command, CommandError, Outcome, Shard};
+use crate::keyspace::FORESEEN_BYTES;
 use crate::persistence::Refusal;
 
 /// What a record may need for each argument besides its bytes, and once for a computed value.
 const BYTES_PER_ARGUMENT: usize = 32;
-const COMPUTED_BYTES: usize = 32 << 10;
+const COMPUTED_BYTES: usize = (32 << 10) + FORESEEN_BYTES;
 
 impl Shard {
     /// Whether `command` must wait for a running checkpoint.
@@ -23,8 +24,31 @@ impl Shard {
         arguments: &[&[u8]],
     ) -> bool {
         self.keyspace.snapshot.room.is_some()
-            && command.flags.contains(Flag::WRITE)
-            && self.is_in_the_way_of_checkpoint(client.database, command.find_keys(arguments))
+            && command.may_write
+            && self.disturbs_checkpoint(client, command, arguments)
+    }
+
+    fn disturbs_checkpoint(
+        &mut self,
+        client: &Client,
+        command: &Command,
+        arguments: &[&[u8]],
+    ) -> bool {
+        let mut is_in_the_way = |command: &Command, arguments: &[&[u8]]| {
+            command.may_write
+                && self.is_in_the_way_of_checkpoint(client.database, command.find_keys(arguments))
+        };
+        match &client.transaction {
+            None => is_in_the_way(command, arguments),
+            Some(queued) if command.name == "exec" => queued
+                .each(
+                    |command, arguments| {
+                        if is_in_the_way(command, arguments) { Err(()) } else { Ok(()) }
+                    },
+                )
+                .is_err(),
+            Some(_) => false,
+        }
     }
 
     /// Whether the checkpoint's writer has fallen behind, or one of `keys` is being saved.
@@ -51,11 +75,10 @@ impl Shard {
         let most_bytes = arguments
             .iter()
             .fold(COMPUTED_BYTES, |sum, argument| sum + 2 * argument.len() + BYTES_PER_ARGUMENT);
-        let spare_bytes = log.wal.max_record_bytes().checked_sub(most_bytes);
-        log.make_room(&self.keyspace, spare_bytes.map_or(0, |_| most_bytes))?;
-        match spare_bytes {
-            Some(bytes) => self.keyspace.spare_record_bytes = bytes,
-            None => self.keyspace.arm_undo(),
+        let is_bounded = most_bytes <= log.wal.max_record_bytes();
+        log.make_room(&self.keyspace, if is_bounded { most_bytes } else { 0 })?;
+        if !is_bounded {
+            self.keyspace.arm_undo();
         }
         Ok(())
     }
@@ -63,15 +86,25 @@ impl Shard {
     /// Ends the record of the command that has just run, or takes the command back.
     #[inline]
     pub(super) fn settle(&mut self) -> Outcome {
-        if self.keyspace.is_undo_armed()
-            && let Some(log) = self.storage.as_mut().and_then(|storage| storage.log.as_mut())
-            && let Err(refusal) = log.check_open_record(&self.keyspace)
-        {
-            self.keyspace.roll_back();
-            return Err(refusal.into());
+        if self.keyspace.is_undo_armed() {
+            self.check_record().inspect_err(|_| self.keyspace.roll_back())?;
         }
         self.keyspace.commit();
         Ok(())
+    }
+
+    /// Says whether the log can take what the running group has written so far.
+    pub(super) fn check_record(&mut self) -> Outcome {
+        match self.storage.as_mut().and_then(|storage| storage.log.as_mut()) {
+            Some(log) if self.keyspace.journal.open_bytes() > 0 => {
+                Ok(log.check_open_record(&self.keyspace)?)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn has_log(&self) -> bool {
+        self.storage.as_ref().is_some_and(|storage| storage.log.is_some())
     }
 }
 

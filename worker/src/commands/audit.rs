@@ -1,7 +1,7 @@
 //! Checks that a write keeps the keyspace's promises, whatever its type: the data can be saved, the
 //! write can be undone, and the log leads from the one state to the next.
 
-use super::{Client, Command, Flag, Handler, Shard};
+use super::{Client, Command, Handler, Shard};
 use crate::keyspace::{Keyspace, save_entry};
 
 impl Shard {
@@ -13,7 +13,7 @@ impl Shard {
         arguments: &[&[u8]],
         out: &mut Vec<u8>,
     ) {
-        if !command.flags.contains(Flag::WRITE) || self.storage.is_some() {
+        if !command.may_write || self.storage.is_some() {
             return self.execute(client, command, arguments, out);
         }
         let (before, image) = (self.keyspace.describe(), image(&mut self.keyspace));

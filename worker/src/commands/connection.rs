@@ -111,7 +111,8 @@ fn select(context: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
     Ok(())
 }
 
-fn reset(Context { client, .. }: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
+fn reset(Context { shard, client }: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
+    shard.forget(client);
     let Client { id, connected_at, addresses, library_name, library_version, .. } =
         std::mem::take(*client);
     **client =

@@ -1,11 +1,14 @@
 //! What commands can see of the server and of the client that sent them.
 
+use bitflags::bitflags;
 use ruvio_shared::board::{Board, Counter, Gauge, Row};
 use ruvio_shared::control::{Start, ToSupervisor};
 use ruvio_shared::resp::Protocol;
 use ruvio_shared::settings::{PortMode, Settings};
 
 use super::blocking::Blocked;
+use super::mail::Mail;
+use super::transactions::{Transaction, Watches};
 use crate::keyspace::{Keyspace, UnixMs};
 use crate::persistence::Storage;
 
@@ -13,6 +16,9 @@ use crate::persistence::Storage;
 pub(crate) struct Shard {
     pub(crate) keyspace: Keyspace,
     pub(crate) blocked: Blocked,
+    pub(super) watches: Watches,
+    pub(super) spare_transaction: Option<Box<Transaction>>,
+    pub(crate) mail: Mail,
     /// What the supervisor said at the start: the settings, and who we are.
     pub(crate) start: Start,
     pub(crate) board: Board,
@@ -35,6 +41,9 @@ impl Shard {
         Self {
             keyspace,
             blocked: Blocked::default(),
+            watches: Watches::default(),
+            spare_transaction: None,
+            mail: Mail::default(),
             start,
             board,
             storage: None,
@@ -93,6 +102,9 @@ pub(crate) struct Client {
     pub(crate) id: u64,
     pub(crate) protocol: Protocol,
     pub(crate) database: usize,
+    pub(crate) modes: Modes,
+    /// What it has queued since MULTI.
+    pub(crate) transaction: Option<Box<Transaction>>,
     pub(crate) no_touch: bool,
     pub(crate) no_evict: bool,
     /// What CLIENT SETNAME and SETINFO gave, or empty.
@@ -106,6 +118,18 @@ pub(crate) struct Client {
     pub(crate) connected_at: UnixMs,
     /// The client's address and ours. A client of another shard has none here.
     pub(crate) addresses: Option<(std::net::SocketAddr, std::net::SocketAddr)>,
+}
+
+bitflags! {
+    /// What sets a client's commands apart from the usual. With none set, they take the short way.
+    #[derive(Clone, Copy, Default)]
+    pub(crate) struct Modes: u16 {
+        /// It has a transaction open.
+        const QUEUING = 1;
+        const WATCHING = 1 << 1;
+        /// The shard that kept its watches has restarted.
+        const WATCH_LOST = 1 << 2;
+    }
 }
 
 impl Client {

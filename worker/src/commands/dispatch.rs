@@ -3,7 +3,9 @@
 use ruvio_shared::board::Counter;
 use ruvio_shared::resp::Reply;
 
-use super::{Args, Attempt, Client, Command, CommandError, Context, Flag, Handler, Shard, Wait};
+use super::{
+    Args, Attempt, Client, Command, CommandError, Context, Flag, Handler, Outcome, Shard, Wait,
+};
 
 pub(super) const REPLY_TOO_LONG: CommandError =
     CommandError::new("ERR reply is longer than max_output_buffer_bytes; ask for less at a time");
@@ -19,6 +21,9 @@ impl Shard {
         arguments: &[&[u8]],
         out: &mut Vec<u8>,
     ) {
+        if !client.modes.is_empty() && self.intercept(client, command, arguments, out) {
+            return;
+        }
         self.keyspace.sweep(self.start.settings.memory.active_expire_keys);
         let start = out.len();
         if let Some(wait) = self.run(client, command, arguments, out) {
@@ -26,6 +31,25 @@ impl Shard {
             self.block(client, command, arguments, wait);
         }
         self.announce();
+    }
+
+    /// Answers a command that the client's modes keep from running, and says whether it did.
+    fn intercept(
+        &mut self,
+        client: &mut Client,
+        command: &'static Command,
+        arguments: &[&[u8]],
+        out: &mut Vec<u8>,
+    ) -> bool {
+        let Some(transaction) = client.transaction.as_mut().filter(|_| !command.is_never_queued())
+        else {
+            return false;
+        };
+        match transaction.add(command, arguments, self.settings()) {
+            Ok(()) => out.extend_from_slice(b"+QUEUED\r\n"),
+            Err(error) => self.reject(client, &error, out),
+        }
+        true
     }
 
     /// Runs `command` as one group of edits.
@@ -37,26 +61,61 @@ impl Shard {
         arguments: &[&[u8]],
         out: &mut Vec<u8>,
     ) -> Option<Wait> {
-        let settings = &self.start.settings;
+        let (start, room) = (out.len(), self.start.settings.requests.max_output_buffer_bytes);
+        let admitted =
+            if command.flags.contains(Flag::WRITE) { self.admit(arguments) } else { Ok(()) };
+        let attempt = admitted.and_then(|()| self.attempt(client, command, arguments, room, out));
+        self.settle().and(attempt).unwrap_or_else(|error| {
+            out.truncate(start);
+            self.refuse(client, &error, out);
+            None
+        })
+    }
+
+    /// Runs `command` as part of the running group, and appends its reply or its error to `out`. A
+    /// read may reply `room` bytes at most, and nothing waits. If the group can write to a log, undo
+    /// must be armed. An error means that the whole group is to be given up.
+    #[inline]
+    pub(super) fn run_nested(
+        &mut self,
+        client: &mut Client,
+        command: &Command,
+        arguments: &[&[u8]],
+        room: usize,
+        out: &mut Vec<u8>,
+    ) -> Outcome {
+        let start = out.len();
+        if let Err(error) = self.attempt(client, command, arguments, room, out) {
+            out.truncate(start);
+            self.refuse(client, &error, out);
+        }
+        if command.may_write { self.check_record() } else { Ok(()) }
+    }
+
+    /// What is left in `out` after an error is to be dropped.
+    #[inline(always)]
+    fn attempt(
+        &mut self,
+        client: &mut Client,
+        command: &Command,
+        arguments: &[&[u8]],
+        room: usize,
+        out: &mut Vec<u8>,
+    ) -> Attempt {
         self.keyspace.select(client.database);
         self.keyspace.touching = !client.no_touch;
-
-        let start = out.len();
         // A write's reply may be the only copy of what it removed, so it is never cut.
-        let is_write = command.flags.contains(Flag::WRITE);
-        let max_bytes =
-            if is_write { usize::MAX } else { settings.requests.max_output_buffer_bytes };
+        let max_bytes = if command.may_write { usize::MAX } else { room };
         let mut reply = Reply::bounded(out, client.protocol, max_bytes);
-        let admitted = if is_write { self.admit(arguments) } else { Ok(()) };
-        let outcome = admitted.and_then(|()| self.call(client, command, arguments, &mut reply));
-        let error = match self.settle().and(outcome) {
-            Ok(wait) if !reply.overflowed() => return wait,
-            Ok(_) => REPLY_TOO_LONG,
-            Err(error) => error,
-        };
-        out.truncate(start);
-        self.refuse(client, &error, out);
-        None
+        let wait = self.call(client, command, arguments, &mut reply)?;
+        if reply.overflowed() { Err(REPLY_TOO_LONG) } else { Ok(wait) }
+    }
+
+    /// Refuses a request before it could run, which dooms a transaction that it was meant for.
+    #[cold]
+    pub(crate) fn reject(&self, client: &mut Client, error: &CommandError, out: &mut Vec<u8>) {
+        client.transaction.iter_mut().for_each(|transaction| transaction.abort());
+        self.refuse(client, error, out);
     }
 
     /// Appends an error reply to `out`.
@@ -82,8 +141,7 @@ impl Shard {
                 handler(&mut Context { shard: self, client }, args, reply).map(|()| None)
             }
             Handler::Refused(advice) => {
-                let name = command.name.replace('|', " ").to_uppercase();
-                Err(format!("ERR Ruvio does not support {name}: {advice}").into())
+                Err(format!("ERR Ruvio does not support {}: {advice}", command.title()).into())
             }
             Handler::Container => Err(CommandError::wrong_arity(command.name)),
         }

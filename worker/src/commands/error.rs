@@ -18,6 +18,8 @@ impl CommandError {
     pub(crate) const NOT_FINITE: Self = Self::new("ERR increment would produce NaN or Infinity");
     pub(crate) const OVERFLOW: Self = Self::new("ERR increment or decrement would overflow");
     pub(crate) const NO_SUCH_KEY: Self = Self::new("ERR no such key");
+    pub(crate) const CROSS_SLOT: Self =
+        Self::new("CROSSSLOT Keys in request don't hash to the same slot");
     pub(crate) const WRONG_TYPE: Self =
         Self::new("WRONGTYPE Operation against a key holding the wrong kind of value");
 

@@ -1,6 +1,6 @@
 //! Tells those who wait on keys what a group of edits has changed, once it has ended.
 
-use super::Shard;
+use super::{Client, Shard};
 
 impl Shard {
     /// Must follow every group of edits, and every sweep of expired keys.
@@ -13,13 +13,21 @@ impl Shard {
     }
 
     pub(super) fn spread_notices(&mut self) {
-        let notices = &mut self.keyspace.notices;
-        notices.iter().for_each(|notice| self.blocked.hear(notice));
-        notices.truncate(0);
+        for notice in self.keyspace.notices.iter() {
+            self.blocked.hear(notice);
+            self.watches.hear(notice, &self.keyspace);
+        }
+        self.keyspace.notices.truncate(0);
     }
 
     /// Must follow every change in who listens, so that notices cost nothing while nobody does.
     pub(super) fn review_listeners(&mut self) {
-        self.keyspace.notices.are_wanted = !self.blocked.is_empty();
+        self.keyspace.notices.are_wanted = !self.blocked.is_empty() || !self.watches.is_empty();
+    }
+
+    /// Ends all of a client's listening, as it leaves or is reset.
+    pub(crate) fn forget(&mut self, client: &mut Client) {
+        self.abandon_wait(client.id);
+        self.unwatch(client);
     }
 }

@@ -26,6 +26,7 @@ mod keys;
 mod lifetime;
 mod listeners;
 mod lists;
+mod mail;
 mod memory;
 mod multi_pop;
 mod persistence;
@@ -40,12 +41,13 @@ mod sorted_sets;
 mod streams;
 mod strings;
 pub(crate) mod table;
+mod transactions;
 #[cfg(test)]
 pub(crate) mod transcript;
 
 use args::Args;
 use blocking::Wait;
-pub(crate) use context::{Client, Context, Shard};
+pub(crate) use context::{Client, Context, Modes, Shard};
 pub(crate) use error::CommandError;
 pub(crate) use key_spec::{KeyPosition, KeySpec};
 pub(crate) use row::{Command, Family, Flag, Handler, Merge, Scope};
@@ -73,6 +75,7 @@ static FAMILIES: &[&Family] = &[
     &scan::FAMILY,
     &sort::FAMILY,
     &databases::FAMILY,
+    &transactions::FAMILY,
     &connection::FAMILY,
     &client::FAMILY,
     &server::FAMILY,

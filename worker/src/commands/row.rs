@@ -2,6 +2,7 @@
 
 use bitflags::bitflags;
 use ruvio_shared::resp::Reply;
+use ruvio_shared::settings::{PortMode, Settings};
 
 use super::{Args, Attempt, Context, KeySpec, Outcome};
 use crate::keyspace::Keyspace;
@@ -22,6 +23,8 @@ pub(crate) struct Command {
     /// How many arguments it takes, its name included. Negative means at least so many.
     pub(crate) arity: i16,
     pub(crate) flags: Flag,
+    /// Whether it writes, or runs commands that may.
+    pub(crate) may_write: bool,
     /// How many of the arguments are its name: two for a subcommand.
     pub(crate) name_words: u8,
     /// The ACL categories that follow from neither its flags nor its family.
@@ -214,6 +217,7 @@ impl Command {
             name,
             arity,
             flags,
+            may_write: flags.contains(Flag::WRITE),
             name_words,
             acl,
             keys: &[],
@@ -243,6 +247,10 @@ impl Command {
         Self { member_at: Some(at), ..self }
     }
 
+    pub(crate) const fn runs_others(self) -> Self {
+        Self { may_write: true, ..self }
+    }
+
     pub(crate) const fn quick(self) -> Self {
         Self { is_quick: true, ..self }
     }
@@ -264,6 +272,36 @@ impl Command {
     #[inline]
     pub(crate) fn may_block(&self) -> bool {
         self.flags.contains(Flag::BLOCKING)
+    }
+
+    /// Its name as the manual writes it.
+    pub(crate) fn title(&self) -> String {
+        self.name.replace('|', " ").to_uppercase()
+    }
+
+    /// How its replies become one, if it must run on every shard.
+    #[inline]
+    pub(crate) fn merge(&self, port_mode: PortMode) -> Option<Merge> {
+        match (self.scope, port_mode) {
+            (Scope::Everywhere(merge), PortMode::Single) | (Scope::AlwaysEverywhere(merge), _) => {
+                Some(merge)
+            }
+            _ => None,
+        }
+    }
+
+    /// A transaction or a script runs on one shard, so it cannot hold a command that needs them all.
+    pub(super) fn check_nesting(&self, settings: &Settings) -> Outcome {
+        let walks_all =
+            matches!((self.scope, settings.port_mode), (Scope::Cursor, PortMode::Single));
+        if settings.shards > 1 && (walks_all || self.merge(settings.port_mode).is_some()) {
+            let name = self.title();
+            return Err(format!(
+                "ERR {name} covers every shard, so it cannot be in a transaction or a script"
+            )
+            .into());
+        }
+        Ok(())
     }
 
     /// All its ACL categories, given the family it is in.

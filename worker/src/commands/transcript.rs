@@ -98,7 +98,7 @@ impl Player {
             Ok(command) => {
                 execute(&mut self.shard, &mut self.client, command, &arguments, &mut out)
             }
-            Err(error) => self.shard.refuse(&self.client, &error, &mut out),
+            Err(error) => self.shard.reject(&mut self.client, &error, &mut out),
         }
         render_one(&out)
     }

@@ -32,6 +32,7 @@ use notices::Notices;
 use ruvio_shared::settings::Settings;
 use snapshot::Snapshot;
 pub(crate) use snapshot::save_entry;
+pub(crate) use undo::FORESEEN_BYTES;
 use undo::WayBack;
 
 use crate::store::{Item, Place, Table};
@@ -56,8 +57,6 @@ pub(crate) struct Keyspace {
     pub(crate) snapshot: Snapshot,
     /// The way back to the start of this group of edits, while undo is armed.
     undo: Option<WayBack>,
-    /// How much the running command may log beyond what it was admitted for.
-    pub(crate) spare_record_bytes: usize,
     pub(crate) notices: Notices,
     /// Whether the running command counts as an access to its keys.
     pub(crate) touching: bool,
@@ -139,7 +138,6 @@ impl Keyspace {
             snapshot: Snapshot::default(),
             undo: None,
             touching: true,
-            spare_record_bytes: usize::MAX,
             notices: Notices::default(),
             limits: Limits::from(&Settings::default()),
             stats: Stats::default(),
@@ -220,6 +218,12 @@ impl Keyspace {
             return None;
         }
         Some(entry)
+    }
+
+    /// Whether `key` exists in database `index`, as [`Self::peek`] would find.
+    pub(crate) fn has(&self, index: usize, key: &[u8]) -> bool {
+        let entries = self.table(index);
+        entries.find(entries.hash(key), key).is_some_and(|(_, entry)| !entry.is_expired(self.now))
     }
 
     #[inline]

@@ -8,6 +8,9 @@ use super::database::Database;
 use super::types::{self, Inverses, Start};
 use super::{Entry, Keyspace, UnixMs};
 
+/// How much a command may [`Keyspace::foresee`] and still need no undo: the log keeps room for it.
+pub(crate) const FORESEEN_BYTES: usize = 16 << 10;
+
 pub(super) struct WayBack {
     pub(super) steps: Vec<Undo>,
     /// How many notices there were before the group.
@@ -48,7 +51,7 @@ impl Keyspace {
     /// kilobytes: `bytes` more, or `usize::MAX` if there is no telling.
     #[inline]
     pub(crate) fn foresee(&mut self, bytes: usize) {
-        if bytes > self.spare_record_bytes && self.undo.is_none() {
+        if bytes > FORESEEN_BYTES && self.journal.is_kept && self.undo.is_none() {
             self.arm_undo();
         }
     }

@@ -90,7 +90,10 @@ impl Connection {
                 Err(_) => self.abort(),
             }
         }
-        if self.phase == Phase::Broken || self.is_answered(session) && self.wind_up(session, now) {
+        if self.phase == Phase::Broken
+            || session.is_cut_off
+            || self.is_answered(session) && self.wind_up(session, now)
+        {
             return Next::Close;
         }
         let has_work =

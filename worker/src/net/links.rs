@@ -64,6 +64,7 @@ impl Worker {
 
     /// Sends what the outboxes hold, and says whether a link has more work right away.
     pub(super) fn flush_links(&mut self) -> io::Result<bool> {
+        self.post_news();
         let mut has_work = false;
         for ((peer, link), outbox) in (0..).zip(&mut self.links).zip(&mut self.outboxes) {
             let (Some(Link { socket, wants_room, .. }), frames) = (link, outbox.frames()) else {
@@ -90,6 +91,18 @@ impl Worker {
         Ok(has_work)
     }
 
+    fn post_news(&mut self) {
+        while self.shard.has_news_to_send()
+            && let Some(bulletin) = self.shard.mail.bulletins.pop_front()
+        {
+            for (peer, outbox) in (0..).zip(&mut self.outboxes) {
+                if outbox.takes_requests() && bulletin.to.is_none_or(|to| to == peer) {
+                    outbox.push(Header::new(Kind::News, 0), &bulletin.bytes);
+                }
+            }
+        }
+    }
+
     /// Reads once from a link and acts on its frames. False if nothing came.
     fn read_link(&mut self, peer: ShardId) -> bool {
         let Some(mut link) = self.links[usize::from(peer)].take() else { return false };
@@ -112,6 +125,8 @@ impl Worker {
         if header.kind == Kind::Hello {
             self.outboxes[usize::from(peer)].is_up = true;
             return self.endpoints.wake_where(|session, _| session.welcome(peer));
+        } else if header.kind == Kind::News {
+            return self.shard.hear(payload);
         }
         let key = self.endpoints.key_of(header.client).or_else(|| {
             (header.kind == Kind::Requests).then(|| {

@@ -54,9 +54,14 @@ impl Worker {
         self.spare_queue = keys;
     }
 
-    /// Gives the sessions that wait no longer their replies, and a turn to send them.
-    pub(super) fn hand_out_answers(&mut self) {
+    /// Gives a turn to the sessions that have an answer or a push to send.
+    pub(super) fn hand_out_mail(&mut self) {
         self.shard.time_out_waiters();
+        while let Some(client) = self.shard.mail.addressees.pop() {
+            if self.shard.mail.has_pushes(client) && self.endpoints.wake_client(client).is_none() {
+                self.shard.mail.take_pushes(client);
+            }
+        }
         for (client, answer) in self.shard.blocked.answers.drain(..) {
             if let Some(endpoint) = self.endpoints.wake_client(client) {
                 endpoint.session.answer = Some(answer);
@@ -105,8 +110,9 @@ impl Worker {
                 (session.output.len(), turn.shard.keyspace.journal.sequence());
             // An answer shows what its command wrote during another session's turn.
             let is_answered = session.answer.is_some();
+            let has_pushes = turn.shard.mail.has_pushes(session.client.id);
             *used = session.run(&batch, share, room, &mut turn);
-            if *used > 0 || is_answered {
+            if *used > 0 || is_answered || has_pushes {
                 let seen = turn.shard.keyspace.journal.sequence();
                 *debt = Debt {
                     seen,
@@ -156,7 +162,7 @@ impl Worker {
 
     fn close(&mut self, key: usize) {
         let Some(mut endpoint) = self.endpoints.remove(key) else { return };
-        self.shard.abandon_wait(endpoint.session.client.id);
+        self.shard.forget(&mut endpoint.session.client);
         endpoint.session.release_stand_ins(&mut self.outboxes);
         self.shard.row().set(Gauge::Clients, self.endpoints.connections() as u64);
     }

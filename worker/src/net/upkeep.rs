@@ -60,12 +60,15 @@ impl Worker {
         if self.upkeep.next_expiry <= self.now {
             self.expire_keys();
         }
-        self.hand_out_answers();
+        self.hand_out_mail();
         let upkeep = &mut self.upkeep;
         upkeep.is_releasing_pages =
             upkeep.is_releasing_pages && (0..RELEASED_PAGES_PER_TURN).all(|_| slab::release_page());
         let keyspace = &self.shard.keyspace;
-        if debris::clear(DEBRIS_PIECES_PER_TURN) || upkeep.is_releasing_pages {
+        if debris::clear(DEBRIS_PIECES_PER_TURN)
+            || self.shard.has_news_to_send()
+            || upkeep.is_releasing_pages
+        {
             return self.now;
         }
         let expires_soon = keyspace

@@ -52,6 +52,8 @@ impl Session {
         if command.may_block() {
             self.waits_on = Some(owner);
             self.pass_on_hang_up(turn.outboxes);
+        } else if command.name == "watch" {
+            self.note_watch(owner);
         }
         true
     }
@@ -87,7 +89,7 @@ impl Session {
     }
 
     #[inline]
-    fn send(&mut self, encoded: &[u8], to: ShardId, turn: &mut Turn) {
+    pub(super) fn send(&mut self, encoded: &[u8], to: ShardId, turn: &mut Turn) {
         let traits = Traits { protocol: self.client.protocol, no_touch: self.client.no_touch };
         let header = Header { kind: Kind::Requests, traits, client: self.client.id };
         turn.outboxes[usize::from(to)].push(header, encoded);
@@ -134,6 +136,7 @@ impl Session {
 
     /// Answers what `dead` left unanswered, and says whether there was any.
     pub(crate) fn mourn(&mut self, dead: ShardId, shard: &Shard) -> bool {
+        self.mourn_watches(dead);
         let unanswered = self.lanes.unanswered(dead);
         let error = CommandError::from(format!(
             "ERR shard {dead} went down before it replied; the outcome of the command is unknown"

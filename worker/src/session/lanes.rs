@@ -1,7 +1,8 @@
 //! Puts the replies of several shards back in the order of their requests.
 //!
 //! Each shard answers in order, into a lane of its own where every reply stands behind its length.
-//! A queue says whose turn is next. This shard has a lane too, for replies that must wait.
+//! A queue says whose turn is next. This shard has a lane too, for replies that must wait. A push
+//! travels in its shard's lane and needs no turn, so it never overtakes a reply that it outdates.
 
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
@@ -13,6 +14,8 @@ use crate::buffer::Buffer;
 use crate::commands::Merge;
 
 const LENGTH_BYTES: usize = size_of::<usize>();
+/// Set in the length of a frame that holds pushes.
+const IS_PUSH: usize = 1 << (usize::BITS - 1);
 
 #[derive(Clone, Copy)]
 pub(super) enum Source {
@@ -28,6 +31,7 @@ pub(super) struct Lanes {
     request_bytes: usize,
     /// By shard, once it has been used.
     lanes: Vec<Option<Lane>>,
+    pub(super) has_passed_pushes: bool,
 }
 
 #[derive(Default)]
@@ -39,28 +43,41 @@ pub(super) struct Lane {
 
 /// Appends whatever `write` writes to `out` behind its length.
 #[inline]
-pub(super) fn write_framed(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+pub(super) fn write_framed<R>(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> R) -> R {
     let start = out.len();
     out.extend_from_slice(&[0; LENGTH_BYTES]);
-    write(out);
+    let result = write(out);
     let len = out.len() - start - LENGTH_BYTES;
     out[start..][..LENGTH_BYTES].copy_from_slice(&len.to_ne_bytes());
+    result
 }
 
+pub(super) fn write_push(out: &mut Vec<u8>, pushes: &[u8]) {
+    out.extend_from_slice(&(pushes.len() | IS_PUSH).to_ne_bytes());
+    out.extend_from_slice(pushes);
+}
+
+/// The contents of each frame, and whether they are pushes.
 #[inline]
-fn split_framed(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (len, rest) = bytes.split_first_chunk()?;
-    Some(rest.split_at(usize::from_ne_bytes(*len)))
+fn frames(mut bytes: &[u8]) -> impl Iterator<Item = (&[u8], bool)> {
+    std::iter::from_fn(move || {
+        let (length, rest) = bytes.split_first_chunk()?;
+        let contents;
+        let len = usize::from_ne_bytes(*length);
+        (contents, bytes) = rest.split_at(len & !IS_PUSH);
+        Some((contents, len & IS_PUSH != 0))
+    })
 }
 
+/// How many replies there are in `bytes`.
 pub(super) fn count_framed(bytes: &[u8]) -> usize {
-    std::iter::successors(split_framed(bytes), |(_, rest)| split_framed(rest)).count()
+    frames(bytes).filter(|(_, is_push)| !is_push).count()
 }
 
 impl Lane {
     #[inline]
     fn first(&self) -> Option<&[u8]> {
-        Some(split_framed(self.replies.unread())?.0)
+        Some(frames(self.replies.unread()).next()?.0)
     }
 
     #[inline]
@@ -68,6 +85,18 @@ impl Lane {
         let len = LENGTH_BYTES + self.first().expect("only a reply that was read is popped").len();
         self.replies.consume(len);
         self.credit_owed += len;
+    }
+
+    /// Moves the pushes at the front to `output`, and says whether there were any.
+    #[inline]
+    fn pass_pushes(&mut self, output: &mut Buffer) -> bool {
+        let mut has_any = false;
+        while let Some((pushes, true)) = { frames(self.replies.unread()).next() } {
+            output.tail().extend_from_slice(pushes);
+            self.pop();
+            has_any = true;
+        }
+        has_any
     }
 }
 
@@ -132,6 +161,7 @@ impl Lanes {
         while let Some(&(source, request_bytes)) = self.queue.front() {
             match source {
                 Source::Shard(shard) => {
+                    self.has_passed_pushes |= self.lane(shard).pass_pushes(output);
                     let lane = self.lane(shard);
                     let Some(reply) = lane.first() else { break };
                     if reply.is_empty() {
@@ -142,6 +172,7 @@ impl Lanes {
                     lane.pop();
                 }
                 Source::All(rule) => {
+                    self.pass_pushes(output);
                     let replies: Option<Vec<_>> =
                         self.lanes.iter().flatten().map(Lane::first).collect();
                     let Some(replies) = replies else { break };
@@ -152,7 +183,15 @@ impl Lanes {
             self.queue.pop_front();
             self.request_bytes -= request_bytes as usize;
         }
+        self.pass_pushes(output);
         ControlFlow::Continue(())
+    }
+
+    #[inline]
+    fn pass_pushes(&mut self, output: &mut Buffer) {
+        for lane in self.lanes.iter_mut().flatten() {
+            self.has_passed_pushes |= lane.pass_pushes(output);
+        }
     }
 
     /// Stops awaiting any reply, for a session that is ending.

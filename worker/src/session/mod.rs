@@ -9,13 +9,14 @@ mod lanes;
 mod merge;
 mod outbox;
 mod route;
+mod transaction;
 
 use std::time::Instant;
 
 pub(crate) use batch::{Batch, Share};
 use batch::{End, Request};
 pub(crate) use forward::REPLY_WINDOW_BYTES;
-use lanes::{Lanes, Source, count_framed, write_framed};
+use lanes::{Lanes, Source, count_framed, write_framed, write_push};
 pub(crate) use outbox::Outbox;
 use route::Route;
 use ruvio_shared::board::Counter;
@@ -23,14 +24,12 @@ use ruvio_shared::resp::Progress;
 use ruvio_shared::slot::ShardId;
 
 use crate::buffer::Buffer;
-use crate::commands::{Client, Command, CommandError, Shard, table};
+use crate::commands::{Client, Command, CommandError, Modes, Shard, table};
 use crate::keyspace::UnixMs;
 
 /// A session that has produced this much lets it be sent, and others have their turn.
 const TURN_OUTPUT_BYTES: usize = 256 << 10;
 
-const CROSS_SLOT: CommandError =
-    CommandError::new("CROSSSLOT Keys in request don't hash to the same slot");
 const NOT_DURABLE: CommandError = CommandError::new(
     "MISCONF persistence error: the log could not be stored; the outcome of the command is unknown",
 );
@@ -43,12 +42,16 @@ pub(crate) struct Session {
     /// A stand-in's replies each stand behind their length, as a lane wants them.
     pub(crate) output: Buffer,
     pub(crate) pause: Pause,
+    /// Its connection is to be closed at once, whatever is unsent.
+    pub(crate) is_cut_off: bool,
     /// The reply that its parked client has been waiting for.
     pub(crate) answer: Option<Vec<u8>>,
     is_stand_in: bool,
     has_hung_up: bool,
     /// The shard on which a request may be waiting for a key. Only more for that shard may follow.
     waits_on: Option<ShardId>,
+    /// The other shard that keeps its client's watches.
+    watches_on: Option<ShardId>,
     /// How far the partial request at the start of the input has been read.
     progress: Progress,
     lanes: Lanes,
@@ -158,8 +161,38 @@ impl Session {
             self.client.is_parked = false;
             self.reply(shard, |_, _, out| out.extend_from_slice(&answer));
         }
+        self.collect_pushes(shard);
         self.client.closing |= self.lanes.drain(&mut self.output).is_break();
+        if std::mem::take(&mut self.lanes.has_passed_pushes) {
+            self.check_backlog(shard);
+        }
         self.waits_on.take_if(|_| self.lanes.is_empty());
+    }
+
+    /// Puts what has been pushed to the client behind the replies that this shard has given it.
+    #[inline]
+    fn collect_pushes(&mut self, shard: &mut Shard) {
+        if shard.mail.has_pushes(self.client.id) {
+            self.take_pushes(shard);
+        }
+    }
+
+    fn take_pushes(&mut self, shard: &mut Shard) {
+        let Some(pushes) = shard.mail.take_pushes(self.client.id) else { return };
+        if self.is_stand_in {
+            return write_push(self.output.tail(), pushes.unread());
+        } else if self.awaits_replies() {
+            write_push(self.lanes.lane(shard.start.shard).replies.tail(), pushes.unread());
+        } else {
+            self.output.append(pushes);
+        }
+        self.check_backlog(shard);
+    }
+
+    /// Cuts off a client that has left too much unread. Requests can be paused; pushes cannot.
+    fn check_backlog(&mut self, shard: &Shard) {
+        let backlog = self.output.len() + self.lanes.held_bytes(shard.start.shard);
+        self.is_cut_off |= backlog > shard.settings().requests.max_output_buffer_bytes;
     }
 
     /// Ends the conversation with an error.
@@ -209,18 +242,37 @@ impl Session {
             self.reject(arguments, turn.shard);
             return true;
         };
-        match request.route {
+        if self.client.modes.intersects(Modes::QUEUING | Modes::WATCHING)
+            && turn.outboxes.len() > 1
+            && !self.is_stand_in
+        {
+            return self.serve_in_transaction(request, command, arguments, turn);
+        }
+        self.follow(request.route, request.encoded, command, arguments, turn)
+    }
+
+    /// Does what `route` says. False if the request must wait.
+    #[inline(always)]
+    fn follow(
+        &mut self,
+        route: Route,
+        encoded: &[u8],
+        command: &'static Command,
+        arguments: &[&[u8]],
+        turn: &mut Turn,
+    ) -> bool {
+        match route {
             Route::Here | Route::HereInTurn | Route::Everywhere(_)
                 if turn.shard.holds_back(&self.client, command, arguments) =>
             {
                 return false;
             }
             Route::Here | Route::HereInTurn => self.execute(command, arguments, turn),
-            Route::There(owner) => return self.forward(command, request.encoded, owner, turn),
+            Route::There(owner) => return self.forward(command, encoded, owner, turn),
             Route::Everywhere(merge) => {
-                return self.broadcast(command, arguments, request.encoded, merge, turn);
+                return self.broadcast(command, arguments, encoded, merge, turn);
             }
-            Route::CrossSlot => self.refuse(&CROSS_SLOT, turn.shard),
+            Route::CrossSlot => self.refuse(&CommandError::CROSS_SLOT, turn.shard),
             Route::KeyTooLong => self.refuse(&KEY_TOO_LONG, turn.shard),
         }
         true
@@ -228,7 +280,12 @@ impl Session {
 
     #[inline(always)]
     fn execute(&mut self, command: &'static Command, arguments: &[&[u8]], turn: &mut Turn) {
-        self.reply(turn.shard, |shard, client, out| shard.execute(client, command, arguments, out));
+        let is_stand_in = self.is_stand_in;
+        self.reply_if(turn.shard, |shard, client, out| {
+            shard.execute(client, command, arguments, out);
+            !client.is_parked && !Self::is_unawaited(is_stand_in, client.modes, command)
+        });
+        self.collect_pushes(turn.shard);
         turn.shard.row().add(Counter::Commands, 1);
         if self.client.is_parked && self.has_hung_up {
             self.end_wait(turn.shard);
@@ -252,28 +309,37 @@ impl Session {
     }
 
     fn refuse(&mut self, error: &CommandError, shard: &mut Shard) {
-        self.reply(shard, |shard, client, out| shard.refuse(client, error, out));
+        self.reply(shard, |shard, client, out| shard.reject(client, error, out));
     }
 
     /// Has `write` append one reply wherever this session's next reply belongs.
-    #[inline(always)]
     fn reply(
         &mut self,
         shard: &mut Shard,
         write: impl FnOnce(&mut Shard, &mut Client, &mut Vec<u8>),
     ) {
-        let out = if self.awaits_replies() {
-            self.lanes.expect(Source::Shard(shard.start.shard), 0);
-            self.lanes.lane(shard.start.shard).replies.tail()
-        } else if self.is_stand_in {
-            self.output.tail()
-        } else {
-            return write(shard, &mut self.client, self.output.tail());
-        };
-        let start = out.len();
-        write_framed(out, |out| write(shard, &mut self.client, out));
-        if self.client.is_parked {
+        self.reply_if(shard, |shard, client, out| {
+            write(shard, client, out);
+            true
+        });
+    }
+
+    /// The same, but the reply is dropped unless `write` returns true.
+    #[inline(always)]
+    fn reply_if(
+        &mut self,
+        shard: &mut Shard,
+        write: impl FnOnce(&mut Shard, &mut Client, &mut Vec<u8>) -> bool,
+    ) {
+        let (here, is_queued) = (shard.start.shard, self.awaits_replies());
+        let out = if is_queued { self.lanes.lane(here).replies.tail() } else { self.output.tail() };
+        let (start, write) = (out.len(), |out: &mut _| write(shard, &mut self.client, out));
+        let is_kept =
+            if is_queued || self.is_stand_in { write_framed(out, write) } else { write(out) };
+        if !is_kept {
             out.truncate(start);
+        } else if is_queued {
+            self.lanes.expect(Source::Shard(here), 0);
         }
     }
 }

@@ -18,7 +18,7 @@ pub(crate) struct Outbox {
 
 impl Outbox {
     #[inline]
-    pub(super) fn takes_requests(&self) -> bool {
+    pub(crate) fn takes_requests(&self) -> bool {
         self.is_up && self.frames.len() < MAX_BACKLOG_BYTES
     }
 

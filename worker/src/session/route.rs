@@ -38,10 +38,11 @@ pub(super) fn route(command: &Command, arguments: &[&[u8]], len: usize, shard: &
     }
     let target = match (slot, settings.port_mode, command.scope) {
         (Some(slot), ..) => Some(owner(slot, settings.shards)),
-        (None, PortMode::Single, Scope::Everywhere(merge))
-        | (None, _, Scope::AlwaysEverywhere(merge)) => return Route::Everywhere(merge),
         (None, PortMode::Single, Scope::Cursor) => shard_of_cursor(arguments[1], settings.shards),
-        (None, ..) => None,
+        (None, port_mode, _) => match command.merge(port_mode) {
+            Some(merge) => return Route::Everywhere(merge),
+            None => None,
+        },
     };
     match target {
         Some(target) if target != shard.start.shard => Route::There(target),

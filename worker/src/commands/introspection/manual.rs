@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use super::Served;
-use crate::commands::{Command, Handler, table};
+use crate::commands::{Handler, table};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/commands.md");
 const REFERENCE_HEADING: &str = "## Reference\n";
@@ -34,9 +34,9 @@ fn served() -> String {
     let mut text = String::new();
     for (group, mut commands) in groups {
         text += &format!("\n### Group `{group}`\n\n| Command | Meaning |\n| --- | --- |\n");
-        commands.sort_by_key(|command| title(command));
+        commands.sort_by_key(|command| command.title());
         for command in commands {
-            let syntax = format!("{} {}", title(command), command.usage).replace('|', r"\|");
+            let syntax = format!("{} {}", command.title(), command.usage).replace('|', r"\|");
             text += &format!("| `{}` | {} |\n", syntax.trim_end(), command.summary);
         }
     }
@@ -48,7 +48,7 @@ fn refused() -> String {
     for (_, command) in table::all() {
         for command in [command].into_iter().chain(command.subcommands) {
             if let Handler::Refused(advice) = command.handler {
-                by_advice.entry(advice).or_default().push(title(command));
+                by_advice.entry(advice).or_default().push(command.title());
             }
         }
     }
@@ -56,8 +56,4 @@ fn refused() -> String {
         by_advice.iter().map(|(advice, all)| format!("| `{}` | {advice} |\n", all.join("`, `")));
     "\n### Refused\n\n| Commands | What the error says |\n| --- | --- |\n".to_owned()
         + &rows.collect::<String>()
-}
-
-fn title(command: &Command) -> String {
-    command.name.replace('|', " ").to_uppercase()
 }

@@ -9,7 +9,8 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, Range};
 
-use super::{Change, Collection, Start, View};
+use super::{Collection, Start, View};
+use crate::codec::Coded;
 use crate::keyspace::door::Door;
 use crate::keyspace::edit::{self, Edit};
 use crate::keyspace::journal::Journal;

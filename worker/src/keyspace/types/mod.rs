@@ -4,7 +4,6 @@
 //! own and stays there. A type says how its values are read, changed and saved. The [`Editor`] does
 //! the rest: the log, undo, a running snapshot, and creating and removing the key.
 
-mod change;
 mod editor;
 pub(crate) mod hash;
 pub(crate) mod json;
@@ -16,14 +15,13 @@ pub(crate) mod stream;
 
 use std::marker::PhantomData;
 
-pub(super) use change::{Change, changes};
 pub(crate) use editor::Editor;
 pub(super) use editor::{Body, Inverses, Recorder};
 pub(super) use saving::{Chunk, Saving, TableCursor};
 
 use super::door::Door;
 use super::{Entry, Keyspace, UnixMs, WrongType};
-use crate::codec::{Decoder, Malformed};
+use crate::codec::{Coded, Decoder, Malformed};
 use crate::store::{Debris, Stage};
 
 static TYPES: &[&dyn AnyType] = &[
@@ -42,8 +40,8 @@ pub(crate) trait Collection: Sized + 'static {
     /// What TYPE answers.
     const NAME: &'static str;
 
-    /// Its primitive edits, declared with [`changes!`].
-    type Change<'a>: Change<'a>;
+    /// Its primitive edits, declared with [`coded!`].
+    type Change<'a>: Coded<'a>;
     /// How far [`Self::save`] has come.
     type Cursor: Default;
 
@@ -238,7 +236,7 @@ impl<T: Collection> AnyType for Type<T> {
         };
         let mut changes = Decoder(changes);
         while !changes.is_empty() {
-            T::apply(&mut editor, Change::decode(&mut changes)?)?;
+            T::apply(&mut editor, Coded::decode(&mut changes)?)?;
         }
         Ok(())
     }

@@ -4,7 +4,8 @@
 
 use std::marker::PhantomData;
 
-use super::{Change, Collection, Start, View};
+use super::{Collection, Start, View};
+use crate::codec::Coded;
 use crate::keyspace::Entry;
 use crate::keyspace::big::Big;
 use crate::keyspace::edit::{self, Edit};

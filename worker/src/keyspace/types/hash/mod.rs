@@ -13,15 +13,15 @@ mod tests;
 pub(crate) use big::Hash;
 use packed::Header;
 
-use super::{Chunk, Collection, Editor, TableCursor, View, changes};
-use crate::codec::Malformed;
+use super::{Chunk, Collection, Editor, TableCursor, View};
+use crate::codec::{Malformed, coded};
 use crate::keyspace::UnixMs;
 use crate::store::{Debris, Stage};
 
 /// The latest deadline that Redis lets a field have, in the year 4199.
 pub(crate) const MAX_DEADLINE: UnixMs = (1 << 46) - 1;
 
-changes! {
+coded! {
     enum Change<'a> {
         /// Overwrites a field where it stands, or adds it at the end.
         1 => Put { name: &'a [u8], value: &'a [u8], deadline: Option<UnixMs> },

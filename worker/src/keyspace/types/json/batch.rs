@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use smallvec::SmallVec;
 
 use super::{Change, Json};
-use crate::codec::Decoder;
-use crate::keyspace::types::{Change as _, Editor};
+use crate::codec::{Coded, Decoder};
+use crate::keyspace::types::Editor;
 
 #[derive(Default)]
 pub(crate) struct Batch {

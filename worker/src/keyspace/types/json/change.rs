@@ -8,10 +8,11 @@ use super::packed::{Items, count_sound};
 use super::splice::{self, Operation};
 use super::value::Value;
 use super::{Json, Members};
-use crate::keyspace::types::{Body, Editor, Recorder, changes};
+use crate::codec::coded;
+use crate::keyspace::types::{Body, Editor, Recorder};
 use crate::keyspace::{Entry, Keyspace, WrongType};
 
-changes! {
+coded! {
     #[derive(Clone, Copy)]
     enum Change<'a> {
         /// The whole document, as a client gave it.

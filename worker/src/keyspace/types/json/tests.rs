@@ -1,8 +1,7 @@
 //! What the stored form and the tree promise, whatever the commands do.
 
 use super::*;
-use crate::codec::Decoder;
-use crate::keyspace::types::Change as _;
+use crate::codec::{Coded, Decoder};
 use crate::keyspace::{Keyspace, save_entry};
 use crate::store::{debris, slab};
 

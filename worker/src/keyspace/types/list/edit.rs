@@ -3,10 +3,10 @@
 
 use super::run::{Laces, Run};
 use super::{End, List, packed};
-use crate::codec::Malformed;
-use crate::keyspace::types::{Body, Editor, Recorder, View, changes};
+use crate::codec::{Malformed, coded};
+use crate::keyspace::types::{Body, Editor, Recorder, View};
 
-changes! {
+coded! {
     enum Change<'a> {
         1 => PushFront { item: &'a [u8] },
         2 => PushBack { item: &'a [u8] },

@@ -2,7 +2,8 @@
 
 use super::packed::{self, Insertion, MAX_STRING_BYTES, Small};
 use super::{Member, Set};
-use crate::keyspace::types::{Body, Editor, View, changes};
+use crate::codec::coded;
+use crate::keyspace::types::{Body, Editor, View};
 use crate::store::Item;
 
 /// The most members that a table makes room for before it has seen them.
@@ -10,7 +11,7 @@ const MAX_RESERVED: usize = 1 << 22;
 /// The most that a change takes besides its member: a code and a length.
 const CHANGE_BYTES: usize = 6;
 
-changes! {
+coded! {
     enum Change<'a> {
         1 => Add { member: &'a [u8] },
         2 => Remove { member: &'a [u8] },

@@ -5,15 +5,15 @@
 use std::ops::Range;
 
 use super::{Member, Run, SortedSet, packed};
-use crate::codec::Malformed;
+use crate::codec::{Malformed, coded};
 use crate::keyspace::types::editor::Packed;
-use crate::keyspace::types::{Body, Collection, Editor, changes};
+use crate::keyspace::types::{Body, Collection, Editor};
 use crate::store::debris;
 
 /// The most members that a stored number makes room for. A table grows by itself beyond that.
 const MAX_RESERVED: usize = 1 << 22;
 
-changes! {
+coded! {
     enum Change<'a> {
         1 => Set { score: f64, name: &'a [u8] },
         /// Holds the sum, not what was added.

@@ -1,9 +1,8 @@
 //! Checks what stored changes do with garbled bytes.
 
 use super::*;
-use crate::codec::Decoder;
+use crate::codec::{Coded, Decoder};
 use crate::keyspace::Keyspace;
-use crate::keyspace::types::Change as _;
 
 #[test]
 fn garbled_changes_are_refused_or_leave_a_sound_value() {

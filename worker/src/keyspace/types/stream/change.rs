@@ -8,10 +8,11 @@ use super::groups::{Activity, Consumer};
 use super::{
     Chain, Counters, Delivery, Fields, Group, Handle, Id, Position, Stream, StreamEntry, packed,
 };
-use crate::keyspace::types::{Body, Editor, Recorder, View, changes};
+use crate::codec::coded;
+use crate::keyspace::types::{Body, Editor, Recorder, View};
 use crate::store::debris;
 
-changes! {
+coded! {
     #[derive(Clone, Copy)]
     enum Change<'a> {
         1 => Add { id: Id, fields: Fields<'a> },

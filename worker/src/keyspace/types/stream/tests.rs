@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use super::*;
-use crate::codec::Decoder;
+use crate::codec::{Coded, Decoder};
 use crate::keyspace::Keyspace;
-use crate::keyspace::types::Change as _;
 
 type Pairs = Vec<[Vec<u8>; 2]>;
 

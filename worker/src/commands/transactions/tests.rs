@@ -1,0 +1,94 @@
+use crate::commands::transcript::transcript;
+
+#[test]
+fn a_refused_command_aborts_and_a_failed_one_does_not() {
+    transcript(
+        r#"
+        > MULTI
+        OK
+        > SET a 1
+        QUEUED
+        > LPUSH a 1
+        QUEUED
+        > MULTI
+        (error) ERR MULTI calls can not be nested
+        > BLPOP missing 0
+        QUEUED
+        > SELECT 1
+        QUEUED
+        > GET a
+        QUEUED
+        > EXEC
+        [OK, (error) WRONGTYPE Operation against a key holding the wrong kind of value, (nil), OK, (nil)]
+        > MULTI
+        OK
+        > SET b 1
+        QUEUED
+        > SAVE
+        (error) ERR Command not allowed inside a transaction
+        > EXEC
+        (error) EXECABORT Transaction discarded because of previous errors.
+        > EXEC
+        (error) ERR EXEC without MULTI
+        > EXISTS b
+        (integer) 0
+    "#,
+    );
+}
+
+#[test]
+fn a_watched_key_that_changes_or_expires_stops_exec() {
+    for (meanwhile, outcome) in [
+        ("> SADD set a\n(integer) 0", "[]"),
+        ("> SADD set b\n(integer) 1", "(nil)"),
+        ("> RENAME set missing\nOK", "(nil)"),
+        ("> SWAPDB 1 2\nOK", "[]"),
+        ("> FLUSHALL\nOK", "(nil)"),
+        ("@advance 10ms", "[]"),
+        ("@advance 11ms", "(nil)"),
+    ] {
+        transcript(&format!(
+            "
+            > SADD set a
+            (integer) 1
+            > PEXPIRE set 10
+            (integer) 1
+            > WATCH set missing
+            OK
+            @client 1
+            {meanwhile}
+            @client 0
+            > MULTI
+            OK
+            > EXEC
+            {outcome}
+            > MULTI
+            OK
+            > EXEC
+            []
+        "
+        ));
+    }
+}
+
+#[test]
+fn waiters_see_only_the_end_of_a_transaction() {
+    transcript(
+        r#"
+        > BLPOP jobs 0
+        (no reply)
+        @client 1
+        > MULTI
+        OK
+        > RPUSH jobs a b
+        QUEUED
+        > LPOP jobs
+        QUEUED
+        > EXEC
+        [(integer) 2, "a"]
+        @client 0
+        @answer
+        ["jobs", "b"]
+    "#,
+    );
+}

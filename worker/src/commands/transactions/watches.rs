@@ -1,0 +1,91 @@
+//! Which clients watch which keys of this shard, and whether one of those has changed.
+
+use hashbrown::HashMap;
+use rapidhash::fast::RandomState;
+use smallvec::SmallVec;
+
+use crate::keyspace::{Keyspace, Notice};
+
+#[derive(Default)]
+pub(crate) struct Watches {
+    /// By database, the clients that watch each key.
+    clients: Vec<HashMap<Box<[u8]>, SmallVec<[u64; 2]>, RandomState>>,
+    watchers: HashMap<u64, Watcher, RandomState>,
+}
+
+#[derive(Default)]
+struct Watcher {
+    keys: Vec<Watched>,
+    is_touched: bool,
+}
+
+struct Watched {
+    database: usize,
+    key: Box<[u8]>,
+    existed: bool,
+}
+
+impl Watched {
+    fn exists(&self, keyspace: &Keyspace) -> bool {
+        keyspace.has(self.database, &self.key)
+    }
+}
+
+impl Watches {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.watchers.is_empty()
+    }
+
+    /// How many keys of this shard `client` watches.
+    pub(crate) fn count(&self, client: u64) -> usize {
+        self.watchers.get(&client).map_or(0, |watcher| watcher.keys.len())
+    }
+
+    pub(super) fn add(&mut self, client: u64, key: &[u8], keyspace: &Keyspace) {
+        let database = keyspace.selected();
+        self.clients.resize_with(self.clients.len().max(database + 1), HashMap::default);
+        let clients = self.clients[database].entry_ref(key).or_default();
+        if !clients.contains(&client) {
+            clients.push(client);
+            let watched =
+                Watched { database, key: key.into(), existed: keyspace.has(database, key) };
+            self.watchers.entry(client).or_default().keys.push(watched);
+        }
+    }
+
+    /// Forgets `client`, and says whether a key that it watched has changed or expired.
+    pub(super) fn remove(&mut self, client: u64, keyspace: &Keyspace) -> bool {
+        let Some(Watcher { keys, mut is_touched }) = self.watchers.remove(&client) else {
+            return false;
+        };
+        for watched in keys {
+            is_touched |= watched.existed && !watched.exists(keyspace);
+            let by_key = &mut self.clients[watched.database];
+            let clients = by_key.get_mut(&watched.key).expect("a watch is filed under its key");
+            clients.retain(|other| *other != client);
+            if clients.is_empty() {
+                by_key.remove(&watched.key);
+            }
+        }
+        is_touched
+    }
+
+    pub(crate) fn hear(&mut self, Notice { database, key }: Notice, keyspace: &Keyspace) {
+        let Some(by_key) = self.clients.get(database).filter(|by_key| !by_key.is_empty()) else {
+            return;
+        };
+        let Some(key) = key else {
+            // A flush or a swap changes no key that is missing both before and after it.
+            let is_hit = |watched: &Watched| {
+                watched.database == database && (watched.existed || watched.exists(keyspace))
+            };
+            return self
+                .watchers
+                .values_mut()
+                .for_each(|watcher| watcher.is_touched |= watcher.keys.iter().any(is_hit));
+        };
+        for client in by_key.get(key).into_iter().flatten() {
+            self.watchers.get_mut(client).expect("a filed client watches").is_touched = true;
+        }
+    }
+}
