@@ -21,6 +21,7 @@ mod memory;
 mod net;
 pub mod offline;
 mod persistence;
+mod scripting;
 mod session;
 mod store;
 

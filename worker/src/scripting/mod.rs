@@ -1,0 +1,3 @@
+//! Runs Lua scripts.
+
+mod libraries;
