@@ -14,7 +14,7 @@ use ruvio_shared::resp::Reply;
 
 use super::{Client, Command, CommandError, Shard};
 use crate::keyspace::types::Collection;
-use crate::keyspace::{Entry, Keyspace, Notice, UnixMs};
+use crate::keyspace::{Change, Entry, Keyspace, UnixMs};
 
 /// What a blocking handler returns, after it has written the reply of a client that cannot wait.
 pub(crate) struct Wait(Box<Terms>);
@@ -123,7 +123,7 @@ impl Blocked {
         self.timeouts.first().map(|&(timeout, _)| timeout).into_iter().chain(retest).min()
     }
 
-    pub(super) fn hear(&mut self, Notice { database, key }: Notice) {
+    pub(super) fn hear(&mut self, Change { database, key, .. }: Change) {
         let Some(queues) = self.queues.get(database) else { return };
         match key {
             Some(key) if queues.contains_key(key) => self.ready.push((database, key.into())),

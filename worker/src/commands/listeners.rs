@@ -1,6 +1,7 @@
 //! Tells those who wait on keys what a group of edits has changed, once it has ended.
 
 use super::{Client, Shard};
+use crate::keyspace::Notice;
 
 impl Shard {
     /// Must follow every group of edits, and every sweep of expired keys.
@@ -14,8 +15,12 @@ impl Shard {
 
     pub(super) fn spread_notices(&mut self) {
         for notice in self.keyspace.notices.iter() {
-            self.blocked.hear(notice);
-            self.watches.hear(notice, &self.keyspace);
+            if let Notice::Change(change) = notice {
+                self.blocked.hear(change);
+                if change.is_modification() {
+                    self.watches.hear(change, &self.keyspace);
+                }
+            }
         }
         self.keyspace.notices.truncate(0);
     }

@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::database::Database;
 use super::edit::Edit;
 use super::undo::{Before, Undo};
-use super::{Entry, Keyspace, UnixMs, WrongType};
+use super::{Cause, Entry, Keyspace, UnixMs, WrongType};
 use crate::store::{Item, Place};
 
 pub(crate) struct Door<'a> {
@@ -85,7 +85,7 @@ impl Keyspace {
             return;
         }
         self.journal.add(index, &[], Edit::Flush);
-        self.notices.add(index, None);
+        self.notices.add_change(index, &[], Cause::Flush);
         let empty = self.new_database(index);
         let database = std::mem::replace(&mut self.databases[index], empty);
         match &mut self.undo {
@@ -97,7 +97,9 @@ impl Keyspace {
     pub(crate) fn swap(&mut self, first: usize, second: usize) {
         self.journal.add(first, &[], Edit::Swap { with: second });
         self.undo.iter_mut().for_each(|undo| undo.steps.push(Undo::Swap(first, second)));
-        [first, second].into_iter().for_each(|index| self.notices.add(index, None));
+        for index in [first, second] {
+            self.notices.add_change(index, &[], Cause::Swap);
+        }
         self.databases.swap(first, second);
     }
 }
@@ -209,7 +211,7 @@ impl Door<'_> {
 
     #[inline(always)]
     pub(super) fn notice(&mut self) {
-        self.keyspace.notices.add(self.keyspace.selected, Some(self.key));
+        self.keyspace.notices.add_change(self.keyspace.selected, self.key, Cause::Edit);
     }
 
     /// Notes how to take back an edit of the existing entry, if undo is armed.

@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 
 use super::deadlines::Deadlines;
-use super::{Keyspace, UnixMs};
+use super::{Cause, Keyspace, UnixMs};
 use crate::store::{Item, Place};
 
 pub(super) struct Expiry {
@@ -93,7 +93,7 @@ impl Keyspace {
         self.preserve(database, place);
         let entries = &self.databases[database].entries;
         let key = entries.at(place).key();
-        self.notices.add(database, Some(key));
+        self.notices.add_change(database, key, Cause::Expiry);
         let hash = entries.hash(key);
         let entry = self.databases[database].take(hash, place);
         match entry.perished_members(self.now).filter(|_| !entry.is_overdue(self.now)) {

@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 use rapidhash::fast::RandomState;
 use smallvec::SmallVec;
 
-use crate::keyspace::{Keyspace, Notice};
+use crate::keyspace::{Change, Keyspace};
 
 #[derive(Default)]
 pub(crate) struct Watches {
@@ -70,7 +70,7 @@ impl Watches {
         is_touched
     }
 
-    pub(crate) fn hear(&mut self, Notice { database, key }: Notice, keyspace: &Keyspace) {
+    pub(crate) fn hear(&mut self, Change { database, key, .. }: Change, keyspace: &Keyspace) {
         let Some(by_key) = self.clients.get(database).filter(|by_key| !by_key.is_empty()) else {
             return;
         };
