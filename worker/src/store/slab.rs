@@ -225,7 +225,7 @@ impl Slab {
 
 /// Lets a collection keep its array in the slab. The marker keeps it on its thread.
 #[derive(Clone, Copy, Default)]
-pub(super) struct InSlab(PhantomData<*const ()>);
+pub(crate) struct InSlab(PhantomData<*const ()>);
 
 impl InSlab {
     /// Pages are aligned, so cells are too when their capacity is a multiple of the alignment.

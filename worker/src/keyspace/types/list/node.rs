@@ -9,8 +9,11 @@
 
 use std::ops::Range;
 
+use allocator_api2::boxed::Box;
+
 use super::End;
 use super::run::Run;
+use crate::store::slab::InSlab;
 
 /// The most that a node holds, unless that is a single item.
 pub(super) const NODE_BYTES: usize = 8 << 10;
@@ -18,7 +21,8 @@ pub(super) const NODE_BYTES: usize = 8 << 10;
 pub(super) struct Node {
     /// The position of its first item. Only the difference between two positions means anything.
     pub(super) first: isize,
-    buffer: Box<[u8]>,
+    /// In the slab, which returns the pages of a freed list a few at a time.
+    buffer: Box<[u8], InSlab>,
     laces: Span,
     bytes: Span,
     count: u32,
@@ -91,7 +95,13 @@ impl Node {
         let mut buffer = Vec::with_capacity(room.front + size + room.back);
         let laces = Span::write(&mut buffer, runs.iter().map(|run| run.laces), lace_room);
         let bytes = Span::write(&mut buffer, runs.iter().map(|run| run.bytes), byte_room);
-        Self { first, buffer: buffer.into(), laces, bytes, count: total(|run| run.count) as u32 }
+        Self {
+            first,
+            buffer: buffer[..].into(),
+            laces,
+            bytes,
+            count: total(|run| run.count) as u32,
+        }
     }
 
     #[inline]

@@ -120,11 +120,14 @@ impl SortedSet {
     /// How many members come before `cut`, given that their names ascend.
     pub(super) fn count_before(&self, cut: Cut) -> usize {
         let (mut low, mut high) = (0, self.len());
+        let name = match cut {
+            Cut::Start => return low,
+            Cut::End => return high,
+            Cut::Before(name) | Cut::After(name) => name,
+        };
         let weight = self.order.at(0).weight();
         // With one score, which is the usual case, the tree finds the name in one descent.
-        if let Cut::Before(name) | Cut::After(name) = cut
-            && weight == self.order.at(high - 1).weight()
-        {
+        if weight == self.order.at(high - 1).weight() {
             low = self.order.count_before(Key { weight, name });
             high = high.min(low + 1);
         }
