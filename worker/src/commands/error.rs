@@ -17,6 +17,11 @@ impl CommandError {
     pub(crate) const NOT_FLOAT: Self = Self::new("ERR value is not a valid float");
     pub(crate) const NOT_FINITE: Self = Self::new("ERR increment would produce NaN or Infinity");
     pub(crate) const OVERFLOW: Self = Self::new("ERR increment or decrement would overflow");
+    pub(crate) const NOT_POSITIVE: Self = Self::new("ERR value is out of range, must be positive");
+    pub(crate) const NEGATIVE_LIMIT: Self = Self::new("ERR LIMIT can't be negative");
+    pub(crate) const NO_MAGNITUDE: Self = Self::new(
+        "ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807",
+    );
     pub(crate) const NO_SUCH_KEY: Self = Self::new("ERR no such key");
     pub(crate) const CROSS_SLOT: Self =
         Self::new("CROSSSLOT Keys in request don't hash to the same slot");

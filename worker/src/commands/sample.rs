@@ -17,9 +17,6 @@ const MAX_LISTED: usize = 4096;
 /// What an empty name takes in a reply.
 const LEAST_MEMBER_BYTES: usize = b"$0\r\n\r\n".len();
 
-const COUNT_OUT_OF_RANGE: CommandError = CommandError::new(
-    "ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807",
-);
 const TOO_MANY_PAIRS: CommandError = CommandError::new("ERR value is out of range");
 
 /// The members of a value. Implement it on the value's view.
@@ -57,7 +54,7 @@ impl Sample {
             return Ok(None);
         }
         let count = args.integer()?;
-        let size = count.checked_abs().ok_or(COUNT_OUT_OF_RANGE)?;
+        let size = count.checked_abs().ok_or(CommandError::NO_MAGNITUDE)?;
         let with_values = with_values.is_some_and(|option| args.accept(option));
         args.finish()?;
         if with_values && size > i64::MAX / 2 {

@@ -18,6 +18,8 @@ use super::segment::{MAX_SLOTS, Segment, fits};
 
 /// Two segments merge when they hold no more than this together.
 const MERGE_LEN: usize = MAX_SLOTS * 3 / 8;
+/// Room is not made ahead for more members than this, whatever a file claims.
+const MAX_RESERVED_MEMBERS: usize = 1 << 24;
 
 /// What a table holds: a word that leads to a key and has room for a tag.
 pub(crate) trait Item {
@@ -72,6 +74,13 @@ impl<T: Item> Table<T> {
             seed,
             secrets: RapidSecrets::seed(seed),
         }
+    }
+
+    /// A table for a value that is said to have `len` members.
+    pub(crate) fn with_room(seed: u64, len: usize) -> Self {
+        let mut table = Self::new(seed);
+        table.reserve(len.min(MAX_RESERVED_MEMBERS));
+        table
     }
 
     /// Splits an empty table ahead for `len` items. Without that, items that come in the order of
@@ -468,5 +477,11 @@ mod tests {
             let (hash, unknown) = (table.hash(&key), u64::MAX >> 24);
             assert!(table.near(hash & !unknown, hash | unknown).any(|(_, item)| item.key() == key));
         }
+    }
+
+    #[test]
+    fn room_is_not_made_on_trust() {
+        let table = Table::<Cell<0>>::with_room(1, usize::MAX);
+        assert!((MAX_RESERVED_MEMBERS..2 * MAX_RESERVED_MEMBERS).contains(&slots(&table)));
     }
 }

@@ -84,13 +84,8 @@ pub(super) fn strlen(db: &mut Keyspace, args: Args, reply: &mut Reply) -> Outcom
         tell_len(value.as_string().map(<[u8]>::len), reply)
     };
     inspect(root, &path, reply, tell, |miss| match miss {
-        Miss::Key => {
-            if path.is_legacy {
-                Ok(())
-            } else {
-                Err(NO_KEY)
-            }
-        }
+        Miss::Key if path.is_legacy => Ok(()),
+        Miss::Key => Err(NO_KEY),
         Miss::Path => Err(no_path(&path)),
         Miss::Type(value) => Err(wrong_value("string", value.type_name())),
     })
@@ -102,13 +97,8 @@ pub(super) fn arrlen(db: &mut Keyspace, args: Args, reply: &mut Reply) -> Outcom
         tell_len(value.as_array().map(|elements| elements.len()), reply)
     };
     inspect(root, &path, reply, tell, |miss| match miss {
-        Miss::Key => {
-            if path.is_legacy {
-                Ok(())
-            } else {
-                Err(NO_KEY)
-            }
-        }
+        Miss::Key if path.is_legacy => Ok(()),
+        Miss::Key => Err(NO_KEY),
         Miss::Path => Err(no_path(&path)),
         Miss::Type(_) => Err(no_path_or(&path, "not an array")),
     })

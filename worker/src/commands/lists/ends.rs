@@ -6,9 +6,6 @@ use crate::commands::prelude::*;
 use crate::keyspace::types::Editor;
 use crate::keyspace::types::list::{End, List};
 
-const NEGATIVE_COUNT: CommandError =
-    CommandError::new("ERR value is out of range, must be positive");
-
 pub(super) fn lpush(db: &mut Keyspace, args: Args, reply: &mut Reply) -> Outcome {
     push(db, args, reply, End::Front, true)
 }
@@ -70,7 +67,7 @@ fn pop(db: &mut Keyspace, mut args: Args, reply: &mut Reply, end: End, name: &st
     let key = args.bytes()?;
     let count = match args.rest() {
         [] => None,
-        [_] => Some(args.at_least(0, NEGATIVE_COUNT)?),
+        [_] => Some(args.at_least(0, CommandError::NOT_POSITIVE)?),
         _ => return Err(CommandError::wrong_arity(name)),
     };
     let mut list = db.edit::<List>(key)?;

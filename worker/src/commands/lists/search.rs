@@ -3,9 +3,6 @@
 use crate::commands::prelude::*;
 use crate::keyspace::types::list::{End, List};
 
-const NO_MAGNITUDE: CommandError = CommandError::new(
-    "ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807",
-);
 const ZERO_RANK: CommandError = CommandError::new(
     "ERR RANK can't be zero: use 1 to start from the first match, 2 from the second ... or use negative to start from the end of the list",
 );
@@ -68,7 +65,7 @@ pub(super) fn lrem(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outc
 fn count_from_an_end(args: &mut Args) -> Result<(End, usize), CommandError> {
     let number = args.integer()?;
     let end = if number < 0 { End::Back } else { End::Front };
-    Ok((end, number.checked_abs().ok_or(NO_MAGNITUDE)? as usize))
+    Ok((end, number.checked_abs().ok_or(CommandError::NO_MAGNITUDE)? as usize))
 }
 
 fn all_if_zero(count: usize) -> usize {

@@ -11,7 +11,6 @@ use crate::store::packed::Strings;
 
 const TOO_FEW_KEYS: CommandError =
     CommandError::new("ERR Number of keys can't be greater than number of args");
-const NEGATIVE_LIMIT: CommandError = CommandError::new("ERR LIMIT can't be negative");
 
 pub(super) fn sinter(db: &mut Keyspace, args: Args, reply: &mut Reply) -> Outcome {
     list(Operation::Intersection, db, args, reply)
@@ -42,7 +41,7 @@ pub(super) fn sintercard(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -
     let (keys, options) = args.rest().split_at_checked(key_count).ok_or(TOO_FEW_KEYS)?;
     let (mut options, mut limit) = (Args::new(options), 0);
     while options.rest().len() >= 2 && options.accept("LIMIT") {
-        limit = options.at_least(0, NEGATIVE_LIMIT)?;
+        limit = options.at_least(0, CommandError::NEGATIVE_LIMIT)?;
     }
     options.finish()?;
     let mut count = 0;

@@ -8,8 +8,6 @@ use crate::commands::sample::{Population, Sample};
 use crate::keyspace::types::View;
 use crate::keyspace::types::set::{Member, Set};
 
-const NOT_POSITIVE: CommandError = CommandError::new("ERR value is out of range, must be positive");
-
 impl<'a> Population for View<'a, Set> {
     type Member = Member<'a>;
 
@@ -50,7 +48,8 @@ pub(super) fn srandmember(db: &mut Keyspace, args: Args, reply: &mut Reply) -> O
 
 pub(super) fn spop(db: &mut Keyspace, args: Args, reply: &mut Reply) -> Outcome {
     let (key, mut count) = key_and_count(args)?;
-    let count = (!count.is_empty()).then(|| count.at_least(0, NOT_POSITIVE)).transpose()?;
+    let count =
+        (!count.is_empty()).then(|| count.at_least(0, CommandError::NOT_POSITIVE)).transpose()?;
     let mut set = db.edit::<Set>(key)?;
     match count {
         None if !set.exists() => reply.null(),

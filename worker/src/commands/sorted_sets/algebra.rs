@@ -13,7 +13,6 @@ use crate::keyspace::types::set::{self, Set};
 use crate::keyspace::types::sorted_set::{Member, SortedSet};
 
 const BAD_WEIGHT: CommandError = CommandError::new("ERR weight value is not a float");
-const BAD_LIMIT: CommandError = CommandError::new("ERR LIMIT can't be negative");
 
 #[derive(Clone, Copy, PartialEq)]
 enum Operation {
@@ -152,7 +151,7 @@ impl<'a> Request<'a> {
                 b"AGGREGATE" if has_arithmetic => self.aggregate = Aggregate::read(&mut args)?,
                 b"WITHSCORES" if purpose == Purpose::List => self.with_scores = true,
                 b"LIMIT" if purpose == Purpose::Count => {
-                    self.limit = args.at_least(0, BAD_LIMIT)?
+                    self.limit = args.at_least(0, CommandError::NEGATIVE_LIMIT)?
                 }
                 _ => return Err(CommandError::SYNTAX),
             }

@@ -5,9 +5,6 @@ use crate::commands::multi_pop::MultiPop;
 use crate::commands::prelude::*;
 use crate::keyspace::types::sorted_set::{Members, Removal, SortedSet};
 
-const NEGATIVE_COUNT: CommandError =
-    CommandError::new("ERR value is out of range, must be positive");
-
 #[derive(Clone, Copy, PartialEq)]
 enum End {
     Min,
@@ -62,7 +59,7 @@ fn pop(db: &mut Keyspace, mut args: Args, end: End, reply: &mut Reply) -> Outcom
     let key = args.bytes()?;
     let (count, shown) = match args.rest() {
         [] => (1, Shown::Flat),
-        [_] => (args.at_least(0, NEGATIVE_COUNT)?, Shown::asked(true, reply)),
+        [_] => (args.at_least(0, CommandError::NOT_POSITIVE)?, Shown::asked(true, reply)),
         _ => return Err(CommandError::SYNTAX),
     };
     if !end.pop(db, &[key], count, |_, members| shown.all(members, end == End::Max, reply))? {

@@ -8,9 +8,6 @@ use super::expiring::Expiring;
 use crate::keyspace::UnixMs;
 use crate::store::{Cell, Item, Place, Stage, Table};
 
-/// A cell's slot, with its share of the empty ones.
-pub(super) const SLOT_BYTES: usize = 10;
-
 pub(crate) struct Hash {
     cells: Table<Cell<0>>,
     expiring: Option<Box<Expiring>>,
@@ -28,8 +25,8 @@ impl Hash {
         Self { cells: Table::new(seed), expiring: None }
     }
 
-    pub(super) fn reserve(&mut self, len: usize) {
-        self.cells.reserve(len);
+    pub(super) fn with_room(seed: u64, len: usize) -> Self {
+        Self { cells: Table::with_room(seed, len), expiring: None }
     }
 
     pub(super) fn seed(&self) -> u64 {
@@ -149,11 +146,9 @@ impl Hash {
         expiring.is_some_and(|all| all.len() == self.len() && all.have_all_expired(now))
     }
 
-    pub(super) fn estimate_bytes(&self, samples: usize) -> usize {
-        let samples = if samples == 0 { self.len() } else { samples.min(self.len()) };
-        let sampled: usize = self.cells.iter().take(samples).map(Cell::capacity).sum();
-        let deadlines = self.expiring.as_ref().map_or(0, |expiring| expiring.estimate_bytes());
-        sampled * self.len() / samples.max(1) + SLOT_BYTES * self.len() + deadlines
+    pub(super) fn held_bytes(&self, samples: usize) -> usize {
+        let deadlines = self.expiring.as_ref().map_or(0, |expiring| expiring.heap_bytes(samples));
+        self.cells.heap_bytes(samples, Cell::capacity) + deadlines
     }
 
     pub(super) fn into_pieces(self) -> impl Iterator<Item = ()> {

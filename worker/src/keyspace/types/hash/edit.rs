@@ -9,9 +9,6 @@ use crate::keyspace::UnixMs;
 use crate::keyspace::types::editor::Packed;
 use crate::keyspace::types::{Body, Editor, View};
 
-/// Room is not made ahead for more fields than this, whatever a file claims.
-const MAX_RESERVED_FIELDS: usize = 1 << 24;
-
 /// The place of one field, whether or not the hash has it.
 pub(crate) struct Slot<'a, 'key> {
     editor: &'a mut Editor<'key, Hash>,
@@ -91,7 +88,7 @@ impl<'key> Editor<'key, Hash> {
         let is_new = packed.is_empty();
         if is_new {
             record.change(Change::Reserve { seed, len });
-            packed.grow_into(Hash::new(seed)).reserve(len.min(MAX_RESERVED_FIELDS));
+            packed.grow_into(Hash::with_room(seed, len));
         }
         is_new
     }

@@ -3,7 +3,6 @@
 //! Invariant: the index has one mark for each cell of the table, and `expired.1` of those cells have
 //! a deadline earlier than `expired.0`.
 
-use super::big::SLOT_BYTES;
 use crate::keyspace::UnixMs;
 use crate::keyspace::deadlines::Deadlines;
 use crate::store::{Cell, Item, Stage, Table};
@@ -95,9 +94,8 @@ impl Expiring {
         self.index.latest().is_some_and(|deadline| deadline < now)
     }
 
-    pub(super) fn estimate_bytes(&self) -> usize {
-        let cell_bytes = self.cells.iter().next().map_or(0, Cell::capacity);
-        size_of::<Self>() + self.len() * (SLOT_BYTES + cell_bytes + MARK_BYTES)
+    pub(super) fn heap_bytes(&self, samples: usize) -> usize {
+        size_of::<Self>() + self.cells.heap_bytes(samples, |cell| cell.capacity() + MARK_BYTES)
     }
 
     pub(super) fn into_pieces(self) -> impl Iterator<Item = ()> {

@@ -161,7 +161,7 @@ impl Collection for Hash {
     }
 
     fn heap_bytes(&self, samples: usize) -> usize {
-        self.estimate_bytes(samples)
+        self.held_bytes(samples)
     }
 
     fn into_debris(self) -> Debris {

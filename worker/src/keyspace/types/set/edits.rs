@@ -6,8 +6,6 @@ use crate::codec::coded;
 use crate::keyspace::types::{Body, Editor, View};
 use crate::store::Item;
 
-/// The most members that a table makes room for before it has seen them.
-const MAX_RESERVED: usize = 1 << 22;
 /// The most that a change takes besides its member: a code and a length.
 const CHANGE_BYTES: usize = 6;
 
@@ -112,7 +110,7 @@ impl Editor<'_, Set> {
         match self.parts() {
             (Body::Packed(body), mut record) if body.is_empty() => {
                 record.change(Change::MakeTable { seed, len });
-                body.grow_into(Set::new(seed, len.min(MAX_RESERVED)));
+                body.grow_into(Set::new(seed, len));
                 true
             }
             _ => false,

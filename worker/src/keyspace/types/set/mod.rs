@@ -50,9 +50,7 @@ impl Member<'_> {
 
 impl Set {
     fn new(seed: u64, room: usize) -> Self {
-        let mut table = Table::new(seed);
-        table.reserve(room);
-        Self { table, longest_bytes: 0 }
+        Self { table: Table::with_room(seed, room), longest_bytes: 0 }
     }
 
     /// Adds `member` unless it is there, and says whether it did.

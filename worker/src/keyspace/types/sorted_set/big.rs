@@ -74,9 +74,7 @@ impl Lookup {
 impl SortedSet {
     /// An empty one, with room for `len` members.
     pub(super) fn new(seed: u64, len: usize) -> Self {
-        let mut names = Table::new(seed);
-        names.reserve(len);
-        Self { names, order: Tree::default() }
+        Self { names: Table::with_room(seed, len), order: Tree::default() }
     }
 
     #[inline]

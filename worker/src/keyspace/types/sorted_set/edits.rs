@@ -10,9 +10,6 @@ use crate::keyspace::types::editor::Packed;
 use crate::keyspace::types::{Body, Collection, Editor};
 use crate::store::debris;
 
-/// The most members that a stored number makes room for. A table grows by itself beyond that.
-const MAX_RESERVED: usize = 1 << 22;
-
 coded! {
     enum Change<'a> {
         1 => Set { score: f64, name: &'a [u8] },
@@ -177,7 +174,7 @@ impl Editor<'_, SortedSet> {
     fn reserve(&mut self, seed: u64, len: usize) -> Result<(), Malformed> {
         let (Body::Packed(value), mut record) = self.parts() else { return Err(Malformed::MISFIT) };
         record.change(Change::Reserve { seed, len });
-        grow(value, seed, len.min(MAX_RESERVED));
+        grow(value, seed, len);
         Ok(())
     }
 
