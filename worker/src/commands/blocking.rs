@@ -1,8 +1,9 @@
 //! Keeps the clients that wait for a key, and serves them first come, first served.
 //!
 //! A waiter is its command, kept to be run again. That happens right after the group of edits that
-//! made a key ready, so no other command can take the element first. Invariant: a waiter is in the
-//! queue of each of its keys, and in `timeouts` if it has one.
+//! made a key ready, so no other command can take the element first. If a checkpoint holds the
+//! waiter back, the key is kept for it meanwhile. Invariant: a waiter is in the queue of each of its
+//! keys, and in `timeouts` if it has one.
 
 use std::collections::BTreeSet;
 use std::ops::Bound;
@@ -203,17 +204,25 @@ impl Shard {
                     .keyspace
                     .in_database(database, |keyspace| self.blocked.next_ready(keyspace, &key, last))
                 {
-                    self.retry(turn.client);
+                    if !self.retry(turn.client) {
+                        self.keyspace.snapshot.kept_for_waiters.push((database, key));
+                        break;
+                    }
                     last = turn;
                 }
             }
         }
     }
 
-    fn retry(&mut self, client: u64) {
+    /// False if a checkpoint holds the command back.
+    fn retry(&mut self, client: u64) -> bool {
         let mut waiter = self.blocked.remove(client).expect("a queued client waits");
         let (arguments, mut out) =
             (Vec::from_iter(waiter.arguments.iter().map(|argument| &**argument)), Vec::new());
+        if self.holds_back(&waiter.client, waiter.command, &arguments) {
+            self.blocked.add(waiter);
+            return false;
+        }
         let must_wait =
             self.run(&mut waiter.client, waiter.command, &arguments, &mut out).is_some();
         let ready = self.blocked.ready.len();
@@ -226,10 +235,15 @@ impl Shard {
             self.blocked.answers.push((client, out));
             self.count_waiters();
         }
+        true
     }
 
-    /// Answers the clients whose time is up.
+    /// Answers the clients that a checkpoint holds back no longer, and those whose time is up.
     pub(crate) fn time_out_waiters(&mut self) {
+        if !self.has_waiting_writers {
+            self.blocked.ready.append(&mut self.keyspace.snapshot.kept_for_waiters);
+            self.serve_waiters();
+        }
         if self.blocked.next_retest < self.keyspace.now() {
             self.retest_waiters();
         }

@@ -37,6 +37,8 @@ pub(crate) struct Snapshot {
     unfinished: Vec<Saving>,
     /// Whether one of those was finished since writers were last let in.
     has_finished_one: bool,
+    /// The keys, with their databases, whose next waiter is held back. Other writers come after it.
+    pub(crate) kept_for_waiters: Vec<(usize, Box<[u8]>)>,
 }
 
 /// The progress through one table. It stays with the table, so FLUSHALL and SWAPDB are harmless.
@@ -140,8 +142,12 @@ impl Keyspace {
         false
     }
 
-    /// Whether `key` holds a big value that is still being saved, so that a change should wait.
+    /// Whether `key` holds a big value that is still being saved, or is kept for a waiter that
+    /// needs one, so that a change should wait.
     pub(crate) fn is_being_saved(&mut self, database: usize, key: &[u8]) -> bool {
+        if self.snapshot.kept_for_waiters.iter().any(|kept| (kept.0, &*kept.1) == (database, key)) {
+            return true;
+        }
         let entries = &self.databases[database].entries;
         let Some((place, entry)) = entries.find(entries.hash(key), key) else { return false };
         let Some(big) = entry.big() else { return false };

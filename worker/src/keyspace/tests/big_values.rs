@@ -147,3 +147,34 @@ fn a_chunk_ends_with_the_first_long_member_that_fills_it() {
         Running::of(player, 0).finish();
     }
 }
+
+#[test]
+fn a_woken_waiter_waits_for_its_list_to_be_saved_and_keeps_its_turn() {
+    let mut player = Player::new(Settings::default());
+    (0..MEMBERS).for_each(|number| _ = player.call(&format!("RPUSH big {number:050}")));
+    player.play(
+        "@client 1\n> BLMOVE jobs big LEFT LEFT 0\n(no reply)
+         @client 2\n> BLPOP jobs 0\n(no reply)\n@client 3",
+    );
+    let mut running = Running::of(player, 0);
+    running.call("RPUSH jobs first second");
+    assert!(running.write_out() <= 2 * MAX_STEP_BYTES);
+    assert!(running.player.shard.blocked.answers.is_empty());
+    assert!(running.holds_back("LPOP jobs") && !running.holds_back("LPOP other"));
+
+    while !running.player.shard.keyspace.snapshot.lets_writers_in() {
+        running.step();
+    }
+    running.player.shard.has_waiting_writers = false;
+    running.player.play(
+        r#"@advance 1ms
+        @client 1
+        @answer
+        "first"
+        @client 2
+        @answer
+        ["jobs", "second"]"#,
+    );
+    assert!(!running.holds_back("LPOP jobs"));
+    running.finish();
+}
