@@ -35,6 +35,12 @@ impl<'a> Reply<'a> {
         self.overflowed
     }
 
+    /// How long the output is, with what came before this reply.
+    #[inline]
+    pub fn position(&self) -> usize {
+        self.out.len()
+    }
+
     /// Overflows at once if `bytes` more would not fit, which saves producing those that do.
     pub fn foresee(&mut self, bytes: usize) {
         self.overflowed |= bytes > self.max_len.saturating_sub(self.out.len());

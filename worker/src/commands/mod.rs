@@ -31,6 +31,7 @@ mod memory;
 mod multi_pop;
 mod persistence;
 mod refused;
+mod repeats;
 mod row;
 mod sample;
 mod scan;

@@ -73,6 +73,8 @@ pub(crate) struct Keyspace {
 pub(crate) struct Limits {
     /// The longest string that a command may build.
     pub(crate) string_bytes: usize,
+    /// The longest reply of a write that can name one value many times.
+    pub(crate) reply_bytes: usize,
     pub(crate) hash_entries: usize,
     pub(crate) hash_value_bytes: usize,
     pub(crate) intset_entries: usize,
@@ -82,9 +84,10 @@ pub(crate) struct Limits {
 }
 
 impl From<&Settings> for Limits {
-    fn from(Settings { protocol, memory, .. }: &Settings) -> Self {
+    fn from(Settings { protocol, memory, requests, .. }: &Settings) -> Self {
         Self {
             string_bytes: protocol.max_value_bytes,
+            reply_bytes: requests.max_output_buffer_bytes,
             hash_entries: memory.hash_max_compact_entries,
             hash_value_bytes: memory.hash_max_compact_value_bytes,
             intset_entries: memory.set_max_intset_entries,

@@ -5,6 +5,7 @@ use super::options::{
 };
 use crate::commands::lifetime::{Lifetime, TimeForm};
 use crate::commands::prelude::*;
+use crate::commands::repeats::{check_reply, may_repeat};
 use crate::keyspace::types::hash::Hash;
 
 const NO_FIELD: i64 = -2;
@@ -51,9 +52,14 @@ pub(super) fn hpersist(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> 
 }
 
 pub(super) fn hgetex(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
+    let max_bytes = db.limits.reply_bytes;
     let mut hash = db.edit::<Hash>(args.bytes()?)?;
     let mut lifetime = LifetimeChoice::new(Lifetime::Keep, "hgetex");
     let names = read_options(args, "hgetex", |word, args| lifetime.read(word, args, hash.now()))?;
+    if may_repeat(names.as_flattened()) {
+        let fields = names.iter().filter_map(|[name]| hash.view().get(name, hash.now()));
+        check_reply(fields.map(|field| field.value.len()), max_bytes)?;
+    }
     reply.array(names.len());
     for [name] in names {
         let slot = hash.slot(name);

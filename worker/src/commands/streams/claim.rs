@@ -7,6 +7,7 @@ use ruvio_shared::resp::parse_integer;
 use super::groups;
 use super::ids::{self, StreamReply};
 use crate::commands::prelude::*;
+use crate::commands::repeats::check_reply;
 use crate::keyspace::UnixMs;
 use crate::keyspace::types::Editor;
 use crate::keyspace::types::stream::{CHANGE_BYTES, Delivery, Id, Position, Reader, Stream};
@@ -67,7 +68,7 @@ fn number(args: &mut Args, what: &str, command: &str) -> Result<i64, CommandErro
 }
 
 pub(super) fn xclaim(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
-    let (key, now) = (args.bytes()?, db.now());
+    let (key, now, max_bytes) = (args.bytes()?, db.now(), db.limits.reply_bytes);
     let mut stream = db.edit::<Stream>(key)?;
     let (group, _) = groups::require(stream.view(), key, args.bytes()?, "")?;
     let (consumer, mut terms) = (args.bytes()?, Terms::read(&mut args, "XCLAIM", now)?);
@@ -91,6 +92,11 @@ pub(super) fn xclaim(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Ou
         }
     }
     let ids = ids::all(texts)?;
+    // Ids that ascend name no entry twice.
+    if !terms.wants_only_ids && !ids::all(texts)?.is_sorted_by(|a, b| a < b) {
+        let entries = ids::all(texts)?.filter_map(|id| stream.view().entries().get(id));
+        check_reply(entries.map(|entry| entry.fields.bytes()), max_bytes)?;
+    }
 
     stream.foresee(ids.len() * CHANGE_BYTES);
     let position = stream.group(group).position;

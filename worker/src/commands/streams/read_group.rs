@@ -3,7 +3,9 @@
 use super::groups;
 use super::ids::{self, StreamReply};
 use super::read::{Request, heading, serve_each};
+use crate::commands::dispatch::REPLY_TOO_LONG;
 use crate::commands::prelude::*;
+use crate::commands::repeats::may_repeat;
 use crate::keyspace::UnixMs;
 use crate::keyspace::types::Editor;
 use crate::keyspace::types::stream::{
@@ -25,8 +27,33 @@ pub(super) fn xreadgroup(db: &mut Keyspace, args: Args, reply: &mut Reply) -> At
     }
     db.foresee(most_bytes);
 
-    let mut terms = request;
-    let is_served = serve_each(&request, reply, |key, id, reply| {
+    let mut is_served = false;
+    let mut serve_within = |db: &mut Keyspace, max_bytes| {
+        serve(db, &request, [name, consumer], max_bytes, reply).map(|served| is_served = served)
+    };
+    // What a repeated key yields depends on its earlier turns, so there is no telling beforehand.
+    if may_repeat(request.keys) {
+        db.all_or_nothing(|db| serve_within(db, db.limits.reply_bytes))?;
+    } else {
+        serve_within(db, usize::MAX)?;
+    }
+    Ok(request.block.filter(|_| !is_served).map(|timeout| wait(&request, name, timeout)))
+}
+
+/// Says whether any stream had something. Fails if one is left when the reply has passed `max_bytes`.
+#[inline]
+fn serve(
+    db: &mut Keyspace,
+    request: &Request,
+    [name, consumer]: [&[u8]; 2],
+    max_bytes: usize,
+    reply: &mut Reply,
+) -> Result<bool, CommandError> {
+    let (mut terms, start) = (*request, reply.position());
+    serve_each(request, reply, |key, id, reply| {
+        if reply.position() - start > max_bytes {
+            return Err(REPLY_TOO_LONG);
+        }
         let mut stream = db.edit::<Stream>(key)?;
         let (handle, group) = stream.view().group(name).expect("the group was found");
         let has_news = has_news(stream.view().entries(), group, terms.claim_idle_ms, stream.now());
@@ -43,8 +70,7 @@ pub(super) fn xreadgroup(db: &mut Keyspace, args: Args, reply: &mut Reply) -> At
             None => hand_out(&mut stream, reader, &terms, reply),
         });
         Ok(true)
-    })?;
-    Ok(request.block.filter(|_| !is_served).map(|timeout| wait(&request, name, timeout)))
+    })
 }
 
 /// The id after which the consumer wants its own pending entries, unless it wants others.

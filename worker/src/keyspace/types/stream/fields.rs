@@ -25,7 +25,7 @@ pub(crate) enum Fields<'a> {
 impl Fields<'_> {
     /// About what they take in a node that does not have their names.
     #[inline]
-    pub(super) fn bytes(self) -> usize {
+    pub(crate) fn bytes(self) -> usize {
         self.map(|[name, value]| 2 + name.len() + value.len()).sum()
     }
 }
