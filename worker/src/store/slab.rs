@@ -101,6 +101,13 @@ pub(crate) fn used_bytes() -> usize {
     SLAB.with(|slab| slab.borrow().used_bytes)
 }
 
+/// Bytes that have been handed out of the pages that are still in use, holes included.
+#[cfg(test)]
+pub(super) fn touched_bytes() -> usize {
+    let touched = |page: &Page| if page.used_bytes > 0 { page.untouched as usize } else { 0 };
+    SLAB.with(|slab| slab.borrow().pages.iter().map(touched).sum())
+}
+
 /// Returns one empty page to the system. False when none is left to return.
 pub(crate) fn release_page() -> bool {
     SLAB.with(|slab| slab.borrow_mut().source.release())

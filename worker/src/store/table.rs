@@ -18,6 +18,8 @@ use super::segment::{MAX_SLOTS, Segment, fits};
 
 /// Two segments merge when they hold no more than this together.
 const MERGE_LEN: usize = MAX_SLOTS * 3 / 8;
+/// How many segments are looked at for defragmenting, each time that one grows.
+const TIDIED_PER_GROWTH: usize = 16;
 /// Room is not made ahead for more members than this, whatever a file claims.
 const MAX_RESERVED_MEMBERS: usize = 1 << 24;
 
@@ -207,7 +209,13 @@ impl<T: Item> Table<T> {
                 Ok(index) => return Place { segment: number, index: index as u32 },
                 Err(item) => item,
             };
-            if segment.slots.len() < MAX_SLOTS { segment.grow() } else { self.split(number) }
+            if segment.slots.len() < MAX_SLOTS {
+                segment.grow()
+            } else {
+                self.split(number)
+            }
+            // The old slots have left a hole, in a size class that the table is outgrowing.
+            self.defragment(self.len * TIDIED_PER_GROWTH, TIDIED_PER_GROWTH);
         }
     }
 
@@ -379,7 +387,7 @@ mod tests {
     use std::ops::Range;
 
     use super::*;
-    use crate::store::Cell;
+    use crate::store::{Cell, slab};
 
     fn contains(table: &Table<Cell<0>>, number: u32) -> Option<Place> {
         let key = number.to_le_bytes();
@@ -483,5 +491,13 @@ mod tests {
     fn room_is_not_made_on_trust() {
         let table = Table::<Cell<0>>::with_room(1, usize::MAX);
         assert!((MAX_RESERVED_MEMBERS..2 * MAX_RESERVED_MEMBERS).contains(&slots(&table)));
+    }
+
+    #[test]
+    fn growing_leaves_few_holes_in_the_slab() {
+        let mut table = Table::new(6);
+        insert(&mut table, 0..600_000);
+        let holes = slab::touched_bytes() - slab::used_bytes();
+        assert!(holes < 2 * table.len(), "{holes}");
     }
 }
