@@ -238,19 +238,26 @@ impl InSlab {
     /// Pages are aligned, so cells are too when their capacity is a multiple of the alignment.
     fn capacity_for(layout: Layout) -> usize {
         assert!(layout.align() <= size_of::<usize>(), "slab arrays hold words");
-        capacity_for(layout.pad_to_align().size().max(layout.align()))
+        capacity_for(layout.pad_to_align().size())
     }
 }
 
 // SAFETY: a cell stays valid until it is freed, and every `InSlab` of a thread is the same slab.
 unsafe impl Allocator for InSlab {
     fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
-        Ok(NonNull::slice_from_raw_parts(allocate(Self::capacity_for(layout)), layout.size()))
+        let cell = match layout.size() {
+            0 => NonNull::<usize>::dangling().cast(),
+            _ => allocate(Self::capacity_for(layout)),
+        };
+        Ok(NonNull::slice_from_raw_parts(cell, layout.size()))
     }
 
     unsafe fn deallocate(&self, cell: NonNull<u8>, layout: Layout) {
-        // SAFETY: the caller got the cell from `allocate` with this layout.
-        unsafe { free(cell, Self::capacity_for(layout)) }
+        // An empty box comes here too, though it may never have been allocated.
+        if layout.size() > 0 {
+            // SAFETY: the caller got the cell from `allocate` with this layout.
+            unsafe { free(cell, Self::capacity_for(layout)) }
+        }
     }
 }
 
@@ -280,5 +287,12 @@ mod tests {
         cells.into_iter().for_each(|cell| unsafe { free(cell, 100) });
         assert_eq!(used_bytes(), 0);
         assert_eq!(std::iter::repeat_with(release_page).take_while(|more| *more).count(), 10);
+    }
+
+    #[test]
+    fn an_empty_box_takes_and_frees_no_cell() {
+        use allocator_api2::boxed::Box;
+        drop((Box::<[u8], InSlab>::from(&[][..]), Box::new_in((), InSlab::default())));
+        assert_eq!(used_bytes(), 0);
     }
 }
