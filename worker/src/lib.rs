@@ -72,11 +72,12 @@ fn start(mut control: WorkerChannel) -> Result<Worker, Box<dyn Error>> {
         log::warn!("running unpinned, because core {core} cannot be used: {error}");
     }
     let mut shard = Shard::new(*start, board, clock::now());
-    let Start { settings, shard: id, .. } = &shard.start;
+    let Start { settings, shard: id, .. } = &shard.start.clone();
     let dir = DataDir::new(Arc::new(RealDisk), &settings.persistence.data_dir);
     let loaded = (settings.persistence.profile != Profile::Memory)
         .then(|| Loaded::read(&dir, *id, &mut shard.keyspace))
         .transpose()?;
+    shard.report_libraries().map_or(Ok(()), |report| control.send(&report, None))?;
     await_leave(&mut control)?;
     if let Some(loaded) = loaded {
         let helpers = Helpers::threads(cores, Arc::new(net::waker(&poll)?));
@@ -96,8 +97,9 @@ fn await_leave(control: &mut WorkerChannel) -> io::Result<()> {
 
 fn await_message(control: &mut WorkerChannel) -> io::Result<(ToWorker, Option<OwnedFd>)> {
     let mut poll = Poll::new()?;
-    poll.registry().register(control, Token(0), Interest::READABLE)?;
+    poll.registry().register(control, Token(0), Interest::READABLE | Interest::WRITABLE)?;
     loop {
+        control.flush()?;
         if let Some(received) = control.receive()? {
             poll.registry().deregister(control)?;
             return Ok(received);

@@ -160,6 +160,7 @@ impl Database {
 #[repr(C, align(128))]
 struct Status {
     saved_at_ms: AtomicU64,
+    demanded: AtomicU64,
     pid: AtomicU32,
     restarts: AtomicU32,
     /// The bytes are: 0 for no exit yet, 1 for a code or 2 for a signal; then its number.
@@ -216,6 +217,12 @@ impl Row {
         self.status.saved_at_ms.load(Relaxed)
     }
 
+    /// The generation of the whole server's state that the worker must have before it serves.
+    #[inline]
+    pub fn demanded(&self) -> u64 {
+        self.status.demanded.load(Relaxed)
+    }
+
     pub fn last_exit(&self) -> Option<Exit> {
         match self.status.last_exit.load(Relaxed).to_le_bytes() {
             [1, code, ..] => Some(Exit::Code(code)),
@@ -255,6 +262,10 @@ impl Row {
 
     pub fn set_saved_at_ms(&self, time: u64) {
         self.status.saved_at_ms.store(time, Relaxed);
+    }
+
+    pub fn demand(&self, generation: u64) {
+        self.status.demanded.fetch_max(generation, Relaxed);
     }
 
     pub fn record_start(&self, pid: u32) {

@@ -132,6 +132,11 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
         self.descriptors_in_flight
     }
 
+    /// How much has been queued that the socket has not taken in full.
+    pub fn backlog_bytes(&self) -> usize {
+        self.outbox_bytes
+    }
+
     fn enqueue(&mut self, body: &[u8], descriptor: Option<OwnedFd>) {
         let bytes = [&(body.len() as u32).to_le_bytes(), body].concat();
         self.outbox_bytes += bytes.len();

@@ -2,10 +2,12 @@
 //!
 //! Both ends are always the same build, so the messages carry no version.
 
+mod change;
 mod channel;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::change::{Change, Namespace, Update};
 pub use self::channel::Channel;
 use crate::data_dir::Published;
 use crate::settings::Settings;
@@ -54,6 +56,11 @@ pub enum ToWorker {
     PublishFailed { sequence: u64 },
     /// Answers the `Save` with this ticket.
     Saved { ticket: u64, succeeded: bool },
+    /// Brings the state of the whole server to `generation`. An update comes back to the worker
+    /// that shared it, with its ticket.
+    Relayed { generation: u64, ticket: Option<u64>, updates: Vec<Update> },
+    /// No worker serves any more without the updates up to `ticket`. A lone worker is not told.
+    Settled { ticket: u64 },
     /// Finish up and exit, after a final checkpoint has been published if `save` is set.
     Shutdown { save: bool },
 }
@@ -71,6 +78,11 @@ pub enum ToSupervisor {
     Checkpointed { round: u64, checkpoint: Published },
     /// A checkpoint was given up. `round` is as in `Checkpointed`.
     CheckpointFailed { round: u64 },
+    /// The worker has changed the state of the whole server. Tickets count up from 1, and 0 is for
+    /// what it has recovered.
+    Share { ticket: u64, update: Update },
+    /// The worker has applied what was relayed up to `generation`.
+    Applied { generation: u64 },
     /// A client sent SHUTDOWN.
     Shutdown { save: bool },
 }

@@ -18,6 +18,7 @@ use signal_hook_mio::v1_0::Signals;
 use super::listeners::Listeners;
 use super::mesh::{Mesh, link};
 use super::publisher::{Outcome, Publisher, Report};
+use super::relay::Relay;
 use super::rounds::{Order, Rounds};
 use super::shard::{HEARTBEAT_CHECK, Shard};
 use super::storage::Storage;
@@ -74,6 +75,7 @@ pub(super) struct Supervisor<'board> {
     shards: Vec<Shard<'board>>,
     mesh: Mesh,
     rounds: Rounds,
+    relay: Relay,
     /// Absent when nothing is stored.
     publisher: Option<Publisher>,
     phase: Phase,
@@ -97,6 +99,7 @@ impl<'board> Supervisor<'board> {
         let waker = Waker::new(poll.registry(), Source::Publisher.token())?;
         Ok(Self {
             rounds: Rounds::new(start.settings.shards),
+            relay: Relay::new(start.settings.shards, 1024),
             publisher: storage.map(|storage| Publisher::start(storage, waker)).transpose()?,
             start,
             cores,
@@ -139,9 +142,8 @@ impl<'board> Supervisor<'board> {
             Phase::Stopping { kill_at } => kill_at,
             _ => self.shards.iter().filter_map(Shard::start_at).min(),
         };
-        due.unwrap_or(self.next_check)
-            .min(self.next_check)
-            .saturating_duration_since(Instant::now())
+        let timers = [due, self.relay.due()].into_iter().flatten();
+        timers.fold(self.next_check, Instant::min).saturating_duration_since(Instant::now())
     }
 
     fn do_what_is_due(&mut self, now: Instant) {
@@ -160,7 +162,7 @@ impl<'board> Supervisor<'board> {
             }
             Phase::Recovering => {
                 self.phase = Phase::Starting;
-                self.shards.iter_mut().for_each(|shard| shard.tell(&ToWorker::Proceed));
+                self.shards.iter_mut().for_each(|shard| self.relay.admit(shard));
                 self.do_what_is_due(now);
             }
             Phase::Starting | Phase::Serving => {
@@ -169,6 +171,7 @@ impl<'board> Supervisor<'board> {
                 self.announce_when_ready();
             }
         }
+        self.relay.advance(&mut self.shards, now);
     }
 
     fn on_signal(&mut self, number: i32) -> Result<()> {
@@ -200,6 +203,10 @@ impl<'board> Supervisor<'board> {
                     self.rounds.answered(id, round);
                     self.rounds.failed(id, round);
                 }
+                ToSupervisor::Share { ticket, update } => {
+                    self.relay.order(id, ticket, update, &mut self.shards);
+                }
+                ToSupervisor::Applied { generation } => self.relay.applied(id, generation),
                 ToSupervisor::Shutdown { save } => {
                     self.stop(&format!("shard {id} received SHUTDOWN"), save);
                 }
@@ -248,9 +255,11 @@ impl<'board> Supervisor<'board> {
         let worker = Worker::spawn(id, self.poll.registry(), Source::Control(id).token())?;
         let core = self.cores.iter().cycle().nth(id.into()).copied();
         let start = Box::new(Start { shard: id, core, ..self.start.clone() });
+        // By this a worker knows from its first moment whether there is a state to be sent.
+        self.shards[usize::from(id)].demand(self.relay.generation());
         self.shard(id).started(worker).send(&ToWorker::Start(start), Some(listener));
         if self.phase != Phase::Recovering {
-            self.shard(id).tell(&ToWorker::Proceed);
+            self.relay.admit(&mut self.shards[usize::from(id)]);
         }
         self.mesh.join(id, self.start.settings.shards);
         Ok(())
@@ -277,6 +286,7 @@ impl<'board> Supervisor<'board> {
         self.converse(id);
         self.shard(id).exited(exit);
         self.rounds.went_down(id);
+        self.relay.went_down(id);
         self.send_orders();
         match (self.phase, exit) {
             (Phase::Stopping { .. }, _) if self.shard(id).stopped_as_told(exit) => {}

@@ -7,6 +7,8 @@ mod event_loop;
 mod listeners;
 mod mesh;
 mod publisher;
+mod register;
+mod relay;
 mod rounds;
 mod shard;
 mod storage;

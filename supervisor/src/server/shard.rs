@@ -72,6 +72,20 @@ impl<'board> Shard<'board> {
         }
     }
 
+    /// How much it has been told that has not left this process.
+    pub(super) fn backlog_bytes(&self) -> usize {
+        self.worker.as_ref().map_or(0, Worker::backlog_bytes)
+    }
+
+    /// Keeps the worker from serving until it has this generation of the whole server's state.
+    pub(super) fn demand(&self, generation: u64) {
+        self.row.demand(generation);
+    }
+
+    pub(super) fn demanded(&self) -> u64 {
+        self.row.demanded()
+    }
+
     pub(super) fn began_publishing(&mut self) {
         self.publications += 1;
     }

@@ -112,22 +112,15 @@ fn initialize(dir: &DataDir, shards: u16) -> Result<Manifest> {
 /// Gives a directory without keys another number of shards.
 fn adapt(dir: &DataDir, old: &Manifest, shards: u16) -> Result<Manifest> {
     let (root, old_shards) = (dir.root().display(), old.shards.len());
-    let mut highest_sequence = 0;
-    for (shard, entry) in old.entries() {
-        let segments = dir.shard_files(old.history, shard).segments()?;
-        highest_sequence =
-            segments.into_iter().fold(highest_sequence.max(entry.sequence), u64::max);
-    }
     ensure!(
         offline::count_keys(dir, old)? == 0,
         "{root} holds keys for shards = {old_shards}, but shards is {shards}. No file was changed. \
          Start with --shards {old_shards}, or convert the data with ruvio-ctl reshard --shards {shards}."
     );
-    let manifest = Manifest::successor(shards, highest_sequence, getrandom::u64()?);
-    dir.publish(&manifest)?;
-    dir.remove_other_histories(&manifest)?;
+    // There may still be function libraries to carry over.
+    offline::reshard(dir, shards, getrandom::u64()?, &mut |_| {})?;
     info!("{root} has no keys, so it goes from shards = {old_shards} to {shards}");
-    Ok(manifest)
+    Ok(offline::manifest_of(dir)?)
 }
 
 /// Builds on what the files say and not on memory, because a publication that failed may or may not

@@ -47,6 +47,10 @@ impl Worker {
         in_flight.is_some_and(|count| count < MAX_DESCRIPTORS_IN_FLIGHT)
     }
 
+    pub(super) fn backlog_bytes(&self) -> usize {
+        self.channel.as_ref().map_or(0, SupervisorChannel::backlog_bytes)
+    }
+
     pub(super) fn send(&mut self, message: &ToWorker, descriptor: Option<OwnedFd>) {
         self.use_channel(|channel| channel.send(message, descriptor));
     }

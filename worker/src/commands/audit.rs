@@ -2,7 +2,7 @@
 //! write can be undone, and the log leads from the one state to the next.
 
 use super::{Client, Command, Handler, Shard};
-use crate::keyspace::{Keyspace, save_entry};
+use crate::keyspace::{Keyspace, save_entry, save_library};
 
 impl Shard {
     /// Does what [`Self::execute`] does, on a shard without storage.
@@ -44,6 +44,7 @@ impl Shard {
 
 fn image(keyspace: &mut Keyspace) -> Vec<u8> {
     let mut image = Vec::new();
+    keyspace.libraries().iter().for_each(|(name, code)| save_library(name, code, &mut image));
     for database in 0..keyspace.database_count() {
         keyspace.in_database(database, |keyspace| {
             for (_, entry) in keyspace.iter() {

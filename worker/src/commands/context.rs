@@ -8,6 +8,7 @@ use ruvio_shared::settings::{PortMode, Settings};
 
 use super::blocking::Blocked;
 use super::mail::Mail;
+use super::relay::Relay;
 use super::transactions::{Transaction, Watches};
 use crate::keyspace::{Keyspace, UnixMs};
 use crate::persistence::Storage;
@@ -19,6 +20,7 @@ pub(crate) struct Shard {
     pub(super) watches: Watches,
     pub(super) spare_transaction: Option<Box<Transaction>>,
     pub(crate) mail: Mail,
+    pub(crate) relay: Relay,
     /// What the supervisor said at the start: the settings, and who we are.
     pub(crate) start: Start,
     pub(crate) board: Board,
@@ -44,6 +46,7 @@ impl Shard {
             watches: Watches::default(),
             spare_transaction: None,
             mail: Mail::default(),
+            relay: Relay::default(),
             start,
             board,
             storage: None,

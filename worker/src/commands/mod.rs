@@ -31,6 +31,7 @@ mod memory;
 mod multi_pop;
 mod persistence;
 mod refused;
+mod relay;
 mod repeats;
 mod row;
 mod sample;
@@ -51,6 +52,7 @@ use blocking::Wait;
 pub(crate) use context::{Client, Context, Modes, Shard};
 pub(crate) use error::CommandError;
 pub(crate) use key_spec::{KeyPosition, KeySpec};
+pub(crate) use relay::LIBRARIAN;
 pub(crate) use row::{Command, Family, Flag, Handler, Merge, Scope};
 pub(crate) use scan::shard_of_cursor;
 

@@ -73,6 +73,8 @@ pub(crate) enum Scope {
     AlwaysEverywhere(Merge),
     /// On the shard that its first argument, a SCAN cursor, has reached, if they share one port.
     Cursor,
+    /// On the shard that stores the function libraries.
+    Librarian,
 }
 
 /// How the replies of all shards become one. An error from any shard wins.

@@ -51,6 +51,10 @@ pub(super) enum Edit<'a> {
         start: Start,
         changes: &'a [u8],
     },
+    /// Sets the code of the function library that the key names, or removes the library.
+    Library(Option<&'a [u8]>),
+    /// Removes every library. The key is empty.
+    FlushLibraries,
 }
 
 /// Completes an [`Edit::Changes`] that was encoded with none, and has since been followed by some
@@ -90,6 +94,12 @@ impl<'a> Edit<'a> {
                 start(if matches!(self, Self::Copy { .. }) { 5 } else { 6 });
                 out.bytes(to_key).push(to as u8);
             }
+            Self::Library(Some(code)) => {
+                start(12);
+                out.bytes(code);
+            }
+            Self::Library(None) => start(13),
+            Self::FlushLibraries => start(14),
             Self::Flush => start(7),
             Self::Swap { with } => {
                 start(8);
@@ -138,6 +148,9 @@ impl<'a> Edit<'a> {
                 removed: fields.number()? as usize,
                 bytes: fields.bytes()?,
             },
+            12 => Self::Library(Some(fields.bytes()?)),
+            13 => Self::Library(None),
+            14 => Self::FlushLibraries,
             _ => return Err(Malformed("an edit is of an unknown kind")),
         };
         Ok((database.into(), key, edit))

@@ -11,6 +11,7 @@ mod edit;
 mod entry;
 mod expiry;
 mod journal;
+mod libraries;
 mod member_expiry;
 mod notices;
 mod replay;
@@ -27,6 +28,7 @@ pub(crate) use door::Door;
 pub(crate) use entry::{Entry, WrongType};
 use expiry::Expiry;
 use journal::Journal;
+pub(crate) use libraries::{Libraries, Text, save_library};
 use notices::Notices;
 pub(crate) use notices::{Cause, Change, Notice};
 use ruvio_shared::settings::Settings;
@@ -48,6 +50,7 @@ const DEFRAGMENTED_SEGMENTS: usize = 256;
 pub(crate) struct Keyspace {
     databases: Vec<Database>,
     selected: usize,
+    libraries: Libraries,
     now: UnixMs,
     now_seconds: u32,
     /// When the keyspace was made.
@@ -133,6 +136,7 @@ impl Keyspace {
                 .map(|index| Database::new(table_seed(seed, index), now))
                 .collect(),
             selected: 0,
+            libraries: Libraries::default(),
             now,
             now_seconds: (now / 1000) as u32,
             epoch: now,
@@ -282,6 +286,8 @@ impl Keyspace {
                 format!("{index} {key} {name} {deadline:?} {value}")
             }));
         }
+        let libraries = self.libraries.iter();
+        lines.extend(libraries.map(|(name, code)| format!("library {name:?} {code:?}")));
         lines.sort();
         lines
     }

@@ -138,6 +138,9 @@ impl Keyspace {
             Edit::Rename { to, to_key } => {
                 self.provide(to).rename(key, to, to_key).then_some(()).ok_or(MISFIT)?
             }
+            Edit::Library(None) if self.libraries.get(key).is_none() => return Err(MISFIT),
+            Edit::Library(code) => self.set_library(key, code.map(Into::into)),
+            Edit::FlushLibraries => self.flush_libraries(),
             Edit::Flush => self.flush(database),
             Edit::Swap { with } => self.provide(with).swap(database, with),
             Edit::Changes { kind, start, changes } => {

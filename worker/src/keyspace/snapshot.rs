@@ -14,7 +14,7 @@ use super::big::Big;
 use super::database::Database;
 use super::edit::Edit;
 use super::types::Saving;
-use super::{Entry, Keyspace, UnixMs};
+use super::{Entry, Keyspace, Text, UnixMs, save_library};
 use crate::store::{Item, Place, debris};
 
 /// How many entries the walk fetches at a time.
@@ -31,6 +31,8 @@ pub(crate) struct Snapshot {
     pub(crate) image: Vec<u8>,
     /// Writers should wait while the image is longer than this.
     pub(crate) room: Option<usize>,
+    /// The names and code of the libraries that are still to be saved.
+    libraries: Vec<(Text, Text)>,
     /// Tables that were flushed before the walk was done with them.
     flushed: Vec<Database>,
     /// The big values that are part saved. The last is continued first.
@@ -114,6 +116,8 @@ impl Keyspace {
     /// Begins an image of the data as it is now, between two groups of edits.
     pub(crate) fn begin_snapshot(&mut self) {
         (self.snapshot.mark, self.snapshot.taken_at) = (!self.snapshot.mark, self.now);
+        self.snapshot.libraries =
+            self.libraries.iter().map(|(name, code)| (name.clone(), code.clone())).collect();
         for (index, database) in self.databases.iter_mut().enumerate() {
             let earlier = database.walk.replace(Walk { saved_as: index, cursor: 0 });
             assert!(earlier.is_none(), "the last snapshot was walked to its end");
@@ -128,6 +132,8 @@ impl Keyspace {
                 break;
             } else if !self.snapshot.unfinished.is_empty() {
                 self.snapshot.save_chunk();
+            } else if let Some((name, code)) = self.snapshot.libraries.pop() {
+                save_library(&name, &code, &mut self.snapshot.image);
             } else if let Some(mut database) = self.snapshot.flushed.pop() {
                 self.snapshot.stride(&mut database);
                 self.retire(database);

@@ -22,6 +22,7 @@ pub(super) enum Undo {
     Key { database: usize, key: Box<[u8]>, before: Before },
     Flush { index: usize, database: Box<Database> },
     Swap(usize, usize),
+    Libraries(super::Libraries),
 }
 
 /// What a key was before an edit.
@@ -101,6 +102,7 @@ impl Keyspace {
                 Undo::Key { database, key, before } => self.restore(database, &key, before),
                 Undo::Flush { index, database } => self.databases[index] = *database,
                 Undo::Swap(first, second) => self.databases.swap(first, second),
+                Undo::Libraries(libraries) => self.libraries = libraries,
             }
         }
     }

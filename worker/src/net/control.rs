@@ -9,9 +9,12 @@ use ruvio_shared::link::{Header, Kind};
 
 use super::Worker;
 use super::endpoints::Transport;
+use crate::session::Pause;
 
 /// Clients get this long at most to take their last replies.
 const MAX_DRAIN: Duration = Duration::from_secs(2);
+/// Updates wait while the supervisor has left this much unread.
+const MAX_BACKLOG_BYTES: usize = 8 << 20;
 
 pub(super) struct Stopping {
     began: Instant,
@@ -32,6 +35,7 @@ enum Phase {
 
 impl Worker {
     pub(super) fn hear_supervisor(&mut self) -> io::Result<()> {
+        let generation_before = self.shard.relay.generation;
         let mut heard = self.control.flush().and_then(|()| self.control.receive());
         while let Ok(Some((message, descriptor))) = heard {
             match (message, descriptor, &mut self.shard.storage) {
@@ -49,6 +53,10 @@ impl Worker {
                 (ToWorker::Saved { ticket, succeeded }, ..) => {
                     self.conclude_save(ticket, succeeded)
                 }
+                (ToWorker::Relayed { generation, ticket, updates }, ..) => {
+                    self.shard.follow(generation, ticket, updates)
+                }
+                (ToWorker::Settled { ticket }, ..) => self.shard.relay.settled = ticket,
                 _ => {
                     return Err(io::Error::other(
                         "a control message came out of turn or without its socket",
@@ -58,6 +66,13 @@ impl Worker {
             self.shard.publish();
             heard = self.control.receive();
         }
+        let generation = self.shard.relay.generation;
+        if generation > generation_before {
+            self.shard.messages.push(ToSupervisor::Applied { generation });
+            if generation_before < self.shard.row().demanded() {
+                self.endpoints.wake_where(|session, _| session.pause == Pause::Waiting);
+            }
+        }
         if let Err(error) = heard {
             log::warn!("stopping, because the supervisor is gone: {error}");
             self.shard.board.unlink();
@@ -65,6 +80,14 @@ impl Worker {
             self.poll.registry().deregister(&mut self.control)?;
         }
         Ok(())
+    }
+
+    #[inline]
+    pub(super) fn send_updates(&mut self) {
+        let control = &mut self.control;
+        self.shard.send_updates(|update| {
+            control.backlog_bytes() < MAX_BACKLOG_BYTES && control.send(update, None).is_ok()
+        });
     }
 
     pub(super) fn tell_supervisor(&mut self) {

@@ -47,7 +47,7 @@ pub(crate) struct Worker {
     /// When this turn began.
     now: Instant,
     cork: Cork,
-    /// The sessions whose replies wait for the log.
+    /// The sessions whose replies wait for the log or for other workers.
     held: Vec<usize>,
     /// How many sessions are served at a time.
     group_len: usize,
@@ -157,6 +157,8 @@ impl Worker {
             }
             let is_done = self.wind_down()?;
             let storage_due = self.tend_storage();
+            self.send_updates();
+            self.release_held();
             let links_have_work = self.flush_links()?;
             self.tell_supervisor();
             if is_done {
@@ -174,7 +176,7 @@ impl Worker {
         }
     }
 
-    /// Syncs, releases the replies that waited for it, and moves a checkpoint on.
+    /// Syncs, and moves a checkpoint on.
     fn tend_storage(&mut self) -> Option<Instant> {
         let shard = &mut self.shard;
         let due =
@@ -183,7 +185,6 @@ impl Worker {
             shard.has_waiting_writers = false;
             self.endpoints.wake_where(|session, _| session.pause == Pause::Waiting);
         }
-        self.release_held();
         due
     }
 

@@ -92,6 +92,8 @@ impl Worker {
 
         let max_output_bytes = self.shard.settings().requests.max_output_buffer_bytes;
         self.shard.keyspace.advance(clock::now());
+        // Asked after the reads, as a request may follow from a reply that another shard just gave.
+        let is_behind = self.shard.is_behind();
         let mut turn = Turn {
             shard: &mut self.shard,
             outboxes: &mut self.outboxes,
@@ -102,6 +104,7 @@ impl Worker {
         for ((&key, share), used) in group.iter().zip(shares).zip(&mut used) {
             let Endpoint { session, transport, debt, .. } = self.endpoints.get(key);
             let room = match transport {
+                _ if is_behind => 0,
                 Transport::Socket(_) => max_output_bytes,
                 Transport::Link(StandIn { is_orphan: true, .. }) => 0,
                 Transport::Link(stand_in) => stand_in.credit.try_into().unwrap_or(0),
@@ -111,12 +114,14 @@ impl Worker {
             // An answer shows what its command wrote during another session's turn.
             let is_answered = session.answer.is_some();
             let has_pushes = turn.shard.mail.has_pushes(session.client.id);
+            let ticket_before = turn.shard.ticket();
             *used = session.run(&batch, share, room, &mut turn);
             if *used > 0 || is_answered || has_pushes {
                 let seen = turn.shard.keyspace.journal.sequence();
                 *debt = Debt {
                     seen,
                     written: if seen > before || is_answered { seen } else { 0 },
+                    ticket: Some(turn.shard.ticket()).filter(|&it| it > ticket_before).unwrap_or(0),
                     settled_bytes,
                     held_since: None,
                 };

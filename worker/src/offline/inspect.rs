@@ -7,7 +7,7 @@ use ruvio_shared::disk::Damage;
 use ruvio_shared::slot::ShardId;
 
 use super::{Error, Progress, Source, markers};
-use crate::keyspace::UnixMs;
+use crate::keyspace::{Keyspace, Libraries, UnixMs};
 use crate::persistence::recovery::Recovered;
 
 /// How often a shard is read before its files count as changing too fast.
@@ -39,6 +39,7 @@ pub struct Contents {
     pub torn_tail: Option<TornTail>,
     /// Those that have keys, ascending.
     pub databases: Vec<Database>,
+    pub(super) libraries: Libraries,
 }
 
 /// Where the log ends in bytes that were never synced. A server sets them aside when it starts.
@@ -58,11 +59,21 @@ pub struct Database {
 }
 
 impl Contents {
-    pub(super) fn new(recovered: Recovered, now_ms: UnixMs, databases: Vec<Database>) -> Self {
+    pub(super) fn new(recovered: Recovered, keyspace: &Keyspace, databases: Vec<Database>) -> Self {
+        let (now_ms, libraries) = (keyspace.now(), keyspace.libraries().clone());
         let Recovered { checkpoint, log_segments, log_bytes, replayed } = recovered;
         let sequence = replayed.last_sequence;
         let torn_tail = replayed.torn.map(|torn| TornTail { path: torn.path, offset: torn.offset });
-        Self { checkpoint, log_segments, log_bytes, sequence, now_ms, torn_tail, databases }
+        Self {
+            checkpoint,
+            log_segments,
+            log_bytes,
+            sequence,
+            now_ms,
+            torn_tail,
+            databases,
+            libraries,
+        }
     }
 
     pub fn keys(&self) -> u64 {

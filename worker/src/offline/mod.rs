@@ -137,7 +137,7 @@ impl<'a> Source<'a> {
             }
             databases.extend((database.keys > 0).then_some(database));
         }
-        Ok(Contents::new(recovered, keyspace.now(), databases))
+        Ok(Contents::new(recovered, &keyspace, databases))
     }
 
     fn contents(&self, shard: ShardId, progress: Progress) -> Result<Contents, Damage> {

@@ -9,7 +9,7 @@ use ruvio_shared::data_dir::{DataDir, Manifest, Published};
 use ruvio_shared::slot::{ShardId, hash_slot, owner};
 
 use super::{Contents, Error, Progress, Source, Transfer, markers};
-use crate::keyspace::{Entry, save_entry};
+use crate::keyspace::{Entry, save_entry, save_library};
 use crate::persistence::checkpoint_file::{BLOCK_BYTES, Header, Writer};
 
 /// Spreads the keys of `dir` over `shards` shards, from 1 to `MAX_SHARDS`. If it has that many, only
@@ -87,6 +87,11 @@ impl<'a> Plan<'a> {
         let mut outputs = (manifest.entries())
             .map(|(shard, empty)| self.begin(target, manifest.history, shard, empty.sequence))
             .collect::<io::Result<Vec<_>>>()?;
+        // Function libraries are the first shard's, however many there are.
+        for (name, code) in self.contents[0].libraries.iter() {
+            save_library(name, code, &mut outputs[0].block);
+            outputs[0].write_if_full()?;
+        }
         for shard in 0..self.source.shard_count() {
             self.source.visit("rewriting", shard, progress, |database, key, entry| {
                 let index = new_shard(key, outputs.len() as u16);

@@ -30,9 +30,6 @@ use crate::keyspace::UnixMs;
 /// A session that has produced this much lets it be sent, and others have their turn.
 const TURN_OUTPUT_BYTES: usize = 256 << 10;
 
-const NOT_DURABLE: CommandError = CommandError::new(
-    "MISCONF persistence error: the log could not be stored; the outcome of the command is unknown",
-);
 const KEY_TOO_LONG: CommandError = CommandError::new("ERR key is longer than max_key_bytes");
 
 #[derive(Default)]
@@ -202,16 +199,21 @@ impl Session {
         }
     }
 
-    /// Replaces the replies beyond `settled_bytes` of output, whose writes cannot be made durable.
+    /// Replaces the replies beyond `settled_bytes` of output, whose promise cannot be kept.
     /// A client's own session cannot tell those replies apart, so it ends after the first error.
-    pub(crate) fn retract(&mut self, settled_bytes: usize, shard: &mut Shard) {
+    pub(crate) fn retract(
+        &mut self,
+        settled_bytes: usize,
+        error: &CommandError,
+        shard: &mut Shard,
+    ) {
         let retracted = self.output.split_off(settled_bytes);
         if self.is_stand_in {
-            (0..count_framed(&retracted)).for_each(|_| self.refuse(&NOT_DURABLE, shard));
+            (0..count_framed(&retracted)).for_each(|_| self.refuse(error, shard));
         } else {
             self.lanes.abandon();
             self.client.closing = false;
-            self.dismiss(&NOT_DURABLE, shard);
+            self.dismiss(error, shard);
         }
     }
 

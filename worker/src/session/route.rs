@@ -3,7 +3,7 @@
 use ruvio_shared::settings::PortMode;
 use ruvio_shared::slot::{ShardId, hash_slot, owner};
 
-use crate::commands::{Command, Merge, Scope, Shard, shard_of_cursor};
+use crate::commands::{Command, LIBRARIAN, Merge, Scope, Shard, shard_of_cursor};
 
 #[derive(Clone, Copy)]
 pub(super) enum Route {
@@ -39,6 +39,7 @@ pub(super) fn route(command: &Command, arguments: &[&[u8]], len: usize, shard: &
     let target = match (slot, settings.port_mode, command.scope) {
         (Some(slot), ..) => Some(owner(slot, settings.shards)),
         (None, PortMode::Single, Scope::Cursor) => shard_of_cursor(arguments[1], settings.shards),
+        (None, _, Scope::Librarian) => Some(LIBRARIAN),
         (None, port_mode, _) => match command.merge(port_mode) {
             Some(merge) => return Route::Everywhere(merge),
             None => None,
