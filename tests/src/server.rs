@@ -209,7 +209,8 @@ impl Ruvio {
         signal(old, Signal::SIGKILL);
         eventually("the worker is dead", || !is_alive(old));
         wait_for("a new worker is ready", || {
-            Some(self.shards().remove(shard)).filter(|new| new.pid != old && new.state == "ready")
+            Some(self.shards().remove(shard))
+                .filter(|new| ![old, 0].contains(&new.pid) && new.state == "ready")
         })
     }
 
