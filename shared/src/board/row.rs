@@ -83,6 +83,11 @@ metrics! {
         LongestTurnCpuMicros,
         /// The server's total of `ResetRequests` when the longest turn was last cleared.
         ResetsFollowed,
+        /// Clients with a subscription, and the names of each kind that they listen to.
+        Subscribers,
+        Channels,
+        Patterns,
+        ShardChannels,
     }
 }
 

@@ -24,8 +24,11 @@ pub(super) static FAMILY: Family = Family { group: "connection", acl: Acl::CONNE
     server_row("select", 2, &[LOADING, STALE, FAST], select).doc("index", "Moves the connection to another logical database."),
 ]};
 
-fn ping(_: &mut Context, args: Args, reply: &mut Reply) -> Outcome {
+fn ping(context: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
     match args.rest() {
+        [] | [_] if context.client.only_listens() => {
+            reply.bulks([b"pong", args.optional().unwrap_or_default()].iter());
+        }
         [] => reply.raw(b"+PONG\r\n"),
         [message] => reply.bulk(message),
         _ => return Err(CommandError::wrong_arity("ping")),
@@ -79,6 +82,7 @@ fn hello(Context { shard, client }: &mut Context, mut args: Args, reply: &mut Re
         client.name = name;
     }
     client.protocol = protocol;
+    shard.resubscribe(client);
     reply.set_protocol(protocol);
 
     reply.map(7);

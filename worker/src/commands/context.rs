@@ -8,6 +8,7 @@ use ruvio_shared::settings::{PortMode, Settings};
 
 use super::blocking::Blocked;
 use super::mail::Mail;
+use super::pubsub::{Audience, Subscriptions};
 use super::relay::Relay;
 use super::transactions::{Transaction, Watches};
 use crate::keyspace::{Keyspace, UnixMs};
@@ -21,6 +22,9 @@ pub(crate) struct Shard {
     pub(super) spare_transaction: Option<Box<Transaction>>,
     pub(crate) mail: Mail,
     pub(crate) relay: Relay,
+    pub(crate) audience: Audience,
+    /// Whether the running command is part of a transaction or a script.
+    pub(super) is_nested: bool,
     /// What the supervisor said at the start: the settings, and who we are.
     pub(crate) start: Start,
     pub(crate) board: Board,
@@ -47,6 +51,8 @@ impl Shard {
             spare_transaction: None,
             mail: Mail::default(),
             relay: Relay::default(),
+            audience: Audience::default(),
+            is_nested: false,
             start,
             board,
             storage: None,
@@ -64,6 +70,11 @@ impl Shard {
     /// Whether clients see the shards, as the nodes of a Redis Cluster.
     pub(super) fn is_cluster(&self) -> bool {
         self.settings().shards > 1 && self.settings().port_mode == PortMode::PerShard
+    }
+
+    /// Whether there are several shards that clients see as one server.
+    pub(super) fn shares_port(&self) -> bool {
+        self.settings().shards > 1 && self.settings().port_mode == PortMode::Single
     }
 
     /// What HELLO and INFO call this kind of server.
@@ -108,6 +119,7 @@ pub(crate) struct Client {
     pub(crate) modes: Modes,
     /// What it has queued since MULTI.
     pub(crate) transaction: Option<Box<Transaction>>,
+    pub(crate) subscriptions: Option<Box<Subscriptions>>,
     pub(crate) no_touch: bool,
     pub(crate) no_evict: bool,
     /// What CLIENT SETNAME and SETINFO gave, or empty.
@@ -132,6 +144,7 @@ bitflags! {
         const WATCHING = 1 << 1;
         /// The shard that kept its watches has restarted.
         const WATCH_LOST = 1 << 2;
+        const SUBSCRIBED = 1 << 8;
     }
 }
 

@@ -84,11 +84,12 @@ impl Shard {
         room: usize,
         out: &mut Vec<u8>,
     ) -> Outcome {
-        let start = out.len();
+        let (start, was_nested) = (out.len(), std::mem::replace(&mut self.is_nested, true));
         if let Err(error) = self.attempt(client, command, arguments, room, out) {
             out.truncate(start);
             self.refuse(client, &error, out);
         }
+        self.is_nested = was_nested;
         if command.may_write { self.check_record() } else { Ok(()) }
     }
 

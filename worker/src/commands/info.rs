@@ -82,6 +82,7 @@ fn server(shard: &Shard, report: &mut Report) {
 fn clients(shard: &Shard, report: &mut Report) {
     report.field("connected_clients", shard.board.total(Gauge::Clients));
     report.field("blocked_clients", shard.board.total(Gauge::BlockedClients));
+    report.field("pubsub_clients", shard.board.total(Gauge::Subscribers));
 }
 
 fn memory(shard: &Shard, report: &mut Report) {
@@ -115,6 +116,13 @@ fn stats(shard: &Shard, report: &mut Report) {
         ("forwarded_commands", Counter::ForwardedCommands),
     ] {
         report.field(name, board.since_reset(counter));
+    }
+    for (name, gauge) in [
+        ("pubsub_channels", Gauge::Channels),
+        ("pubsub_patterns", Gauge::Patterns),
+        ("pubsubshard_channels", Gauge::ShardChannels),
+    ] {
+        report.field(name, board.total(gauge));
     }
     report.field("instantaneous_ops_per_sec", board.total(Gauge::OpsPerSecond));
     report.field("longest_turn_cpu_us", board.longest_turn_cpu_micros());

@@ -33,7 +33,7 @@ pub(crate) type OptionValues = &'static [(&'static str, usize)];
 bitflags! {
     /// The flags of Redis's key specifications.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub(crate) struct KeyUse: u8 {
+    pub(crate) struct KeyUse: u16 {
         const RO = 1;
         const RW = 1 << 1;
         const OW = 1 << 2;
@@ -42,6 +42,7 @@ bitflags! {
         const UPDATE = 1 << 5;
         const INSERT = 1 << 6;
         const DELETE = 1 << 7;
+        const NOT_KEY = 1 << 8;
     }
 }
 
@@ -69,6 +70,8 @@ pub(crate) mod uses {
     pub(crate) const TAKES: KeyUse = TRIMS.union(KeyUse::ACCESS);
     /// Removes the key unseen.
     pub(crate) const REMOVES: KeyUse = KeyUse::RM.union(KeyUse::DELETE);
+    /// Is no key, but has a slot as one does.
+    pub(crate) const NAMES_CHANNEL: KeyUse = KeyUse::NOT_KEY;
 }
 
 pub(crate) const fn key(at: usize, usage: KeyUse) -> KeySpec {

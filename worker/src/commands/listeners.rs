@@ -14,15 +14,22 @@ impl Shard {
     }
 
     pub(super) fn spread_notices(&mut self) {
-        for notice in self.keyspace.notices.iter() {
-            if let Notice::Change(change) = notice {
-                self.blocked.hear(change);
-                if change.is_modification() {
-                    self.watches.hear(change, &self.keyspace);
+        let mut notices = std::mem::take(&mut self.keyspace.notices);
+        for notice in notices.iter() {
+            match notice {
+                Notice::Change(change) => {
+                    self.blocked.hear(change);
+                    if change.is_modification() {
+                        self.watches.hear(change, &self.keyspace);
+                    }
+                }
+                Notice::Message { is_sharded, channel, payload } => {
+                    self.send_message(is_sharded, channel, payload);
                 }
             }
         }
-        self.keyspace.notices.truncate(0);
+        notices.truncate(0);
+        self.keyspace.notices = notices;
     }
 
     /// Must follow every change in who listens, so that notices cost nothing while nobody does.
@@ -34,5 +41,6 @@ impl Shard {
     pub(crate) fn forget(&mut self, client: &mut Client) {
         self.abandon_wait(client.id);
         self.unwatch(client);
+        self.unsubscribe_all(client);
     }
 }

@@ -6,17 +6,26 @@ use std::collections::VecDeque;
 
 use hashbrown::HashMap;
 use rapidhash::fast::RandomState;
+use ruvio_shared::board::{Board, Gauge};
 use ruvio_shared::slot::ShardId;
 
 use super::Shard;
+use super::pubsub::Reach;
 use crate::buffer::Buffer;
 use crate::codec::{Coded, Decoder, coded};
+
+/// A bulletin of this size takes no further news.
+const FULL_BULLETIN_BYTES: usize = 64 << 10;
 
 coded! {
     /// What one shard tells another without waiting for an answer. A shard that is down misses it.
     enum News<'a> {
         /// For a client that is connected to the receiver.
         1 => Push { client: u64, bytes: &'a [u8] },
+        /// For the receiver's subscribers.
+        10 => Message { classic: bool, sharded: bool, channel: &'a [u8], payload: &'a [u8] },
+        /// How many of the sender's clients listen to a name.
+        11 => Census { shard: usize, topic: usize, name: &'a [u8], count: usize },
     }
 }
 
@@ -27,15 +36,34 @@ pub(crate) struct Mail {
     /// The clients that have been posted to since the event loop last woke them.
     pub(crate) addressees: Vec<u64>,
     pub(crate) bulletins: VecDeque<Bulletin>,
+    /// News for all that reveals no record, and leaves before any more replies do.
+    pub(crate) urgent: Vec<u8>,
 }
 
 /// News that is ready to be sent.
 pub(crate) struct Bulletin {
     /// The last record that it may reveal.
     pub(crate) sequence: u64,
-    /// `None` means every other shard.
-    pub(crate) to: Option<ShardId>,
+    pub(crate) to: Recipients,
+    /// One or more pieces of [`News`].
     pub(crate) bytes: Vec<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Recipients {
+    One(ShardId),
+    All,
+    WithSubscribers,
+}
+
+impl Recipients {
+    pub(crate) fn include(self, shard: ShardId, board: &Board) -> bool {
+        match self {
+            Self::One(only) => only == shard,
+            Self::All => true,
+            Self::WithSubscribers => board.row(shard).get(Gauge::Subscribers) > 0,
+        }
+    }
 }
 
 impl Mail {
@@ -59,18 +87,27 @@ impl Mail {
             pushes.tail().extend_from_slice(frames);
         }
     }
+
+    pub(super) fn rush(&mut self, news: News) {
+        news.encode(&mut self.urgent);
+    }
 }
 
 impl Shard {
     /// Sends `news` to shard `to`, or else to every other.
     pub(super) fn tell(&mut self, to: Option<ShardId>, news: News) {
-        let mut bytes = Vec::new();
-        news.encode(&mut bytes);
-        self.mail.bulletins.push_back(Bulletin {
-            sequence: self.keyspace.journal.sequence(),
-            to,
-            bytes,
+        self.post(to.map_or(Recipients::All, Recipients::One), news);
+    }
+
+    pub(super) fn post(&mut self, to: Recipients, news: News) {
+        let (sequence, bulletins) = (self.keyspace.journal.sequence(), &mut self.mail.bulletins);
+        let has_room = bulletins.back().is_some_and(|last| {
+            (last.sequence, last.to) == (sequence, to) && last.bytes.len() < FULL_BULLETIN_BYTES
         });
+        if !has_room {
+            bulletins.push_back(Bulletin { sequence, to, bytes: Vec::new() });
+        }
+        news.encode(&mut bulletins.back_mut().expect("a bulletin has room").bytes);
     }
 
     /// Whether the first bulletin may leave. After a fault it does, as replies to reads do.
@@ -83,9 +120,22 @@ impl Shard {
     }
 
     pub(crate) fn hear(&mut self, bulletin: &[u8]) {
+        let mut unread = Decoder(bulletin);
+        while !unread.0.is_empty() {
+            self.act_on(News::decode(&mut unread).expect("news comes from the same build"));
+        }
+    }
+
+    fn act_on(&mut self, news: News) {
         let max_bytes = self.settings().requests.max_output_buffer_bytes;
-        match News::decode(&mut Decoder(bulletin)).expect("news comes from the same build") {
+        match news {
             News::Push { client, bytes } => self.mail.push(client, bytes, max_bytes),
+            News::Message { classic, sharded, channel, payload } => {
+                self.deliver(Reach { classic, sharded }, channel, payload);
+            }
+            News::Census { shard, topic, name, count } => {
+                self.audience.hear_census(shard, topic, name, count);
+            }
         }
     }
 }

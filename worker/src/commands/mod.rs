@@ -30,6 +30,7 @@ mod mail;
 mod memory;
 mod multi_pop;
 mod persistence;
+mod pubsub;
 mod refused;
 mod relay;
 mod repeats;
@@ -79,6 +80,7 @@ static FAMILIES: &[&Family] = &[
     &sort::FAMILY,
     &databases::FAMILY,
     &transactions::FAMILY,
+    &pubsub::FAMILY,
     &connection::FAMILY,
     &client::FAMILY,
     &server::FAMILY,

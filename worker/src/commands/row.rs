@@ -62,11 +62,13 @@ pub(crate) enum Handler {
     Container,
 }
 
-/// Where a command without keys runs.
+/// Where a command runs that has no keys to go by.
 #[derive(Clone, Copy)]
 pub(crate) enum Scope {
     /// On the shard that received it.
     Here,
+    /// The same, whichever shard owns the channels that it names.
+    Connection,
     /// On every shard, if they share one port.
     Everywhere(Merge),
     /// On every shard, whatever their ports.
@@ -274,6 +276,12 @@ impl Command {
     #[inline]
     pub(crate) fn may_block(&self) -> bool {
         self.flags.contains(Flag::BLOCKING)
+    }
+
+    /// Whether it runs on the shard that owns its keys.
+    #[inline]
+    pub(crate) fn follows_keys(&self) -> bool {
+        !self.keys.is_empty() && !matches!(self.scope, Scope::Connection)
     }
 
     /// Its name as the manual writes it.

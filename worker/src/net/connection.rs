@@ -121,6 +121,8 @@ impl Connection {
             return false;
         } else if !session.input.is_empty() {
             Duration::from_millis(timeouts.read_ms)
+        } else if session.awaits_pushes() {
+            return false;
         } else {
             Duration::from_millis(timeouts.idle_ms)
         };

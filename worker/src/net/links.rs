@@ -25,6 +25,15 @@ pub(super) struct Link {
     pub(super) said_farewell: bool,
 }
 
+impl Link {
+    fn send(&mut self, frames: &mut Buffer) {
+        if self.socket.writable && !frames.is_empty() && self.socket.send(frames).is_err() {
+            // Reading to the end collects the peer's last replies, and then drops the link.
+            (self.socket.hung_up, self.socket.readable) = (true, true);
+        }
+    }
+}
+
 impl Worker {
     pub(super) fn open_link(&mut self, peer: ShardId, descriptor: OwnedFd) -> io::Result<()> {
         // The last replies of the peer's previous worker may still be unread.
@@ -64,16 +73,13 @@ impl Worker {
 
     /// Sends what the outboxes hold, and says whether a link has more work right away.
     pub(super) fn flush_links(&mut self) -> io::Result<bool> {
+        self.rush_news();
         self.post_news();
         let mut has_work = false;
         for ((peer, link), outbox) in (0..).zip(&mut self.links).zip(&mut self.outboxes) {
-            let (Some(Link { socket, wants_room, .. }), frames) = (link, outbox.frames()) else {
-                continue;
-            };
-            if socket.writable && !frames.is_empty() && socket.send(frames).is_err() {
-                // Reading to the end collects the peer's last replies, and then drops the link.
-                (socket.hung_up, socket.readable) = (true, true);
-            }
+            let (Some(link), frames) = (link, outbox.frames()) else { continue };
+            link.send(frames);
+            let Link { socket, wants_room, .. } = link;
             if std::mem::replace(wants_room, !socket.writable) != *wants_room {
                 let interest = if *wants_room {
                     Interest::READABLE | Interest::WRITABLE
@@ -91,12 +97,27 @@ impl Worker {
         Ok(has_work)
     }
 
+    /// Sends urgent news at once, so that it is there before a client can act on our reply.
+    #[inline]
+    pub(super) fn rush_news(&mut self) {
+        if self.shard.mail.urgent.is_empty() {
+            return;
+        }
+        let news = std::mem::take(&mut self.shard.mail.urgent);
+        for (link, outbox) in self.links.iter_mut().zip(&mut self.outboxes) {
+            if let Some(link) = link.as_mut().filter(|_| outbox.takes_requests()) {
+                outbox.push(Header::new(Kind::News, 0), &news);
+                link.send(outbox.frames());
+            }
+        }
+    }
+
     fn post_news(&mut self) {
         while self.shard.has_news_to_send()
             && let Some(bulletin) = self.shard.mail.bulletins.pop_front()
         {
             for (peer, outbox) in (0..).zip(&mut self.outboxes) {
-                if outbox.takes_requests() && bulletin.to.is_none_or(|to| to == peer) {
+                if outbox.takes_requests() && bulletin.to.include(peer, &self.shard.board) {
                     outbox.push(Header::new(Kind::News, 0), &bulletin.bytes);
                 }
             }
@@ -124,6 +145,7 @@ impl Worker {
     fn take_frame(&mut self, peer: ShardId, header: Header, payload: &[u8]) {
         if header.kind == Kind::Hello {
             self.outboxes[usize::from(peer)].is_up = true;
+            self.shard.repeat_census();
             return self.endpoints.wake_where(|session, _| session.welcome(peer));
         } else if header.kind == Kind::News {
             return self.shard.hear(payload);
@@ -160,6 +182,7 @@ impl Worker {
             return;
         }
         self.outboxes[usize::from(peer)] = Outbox::default();
+        self.shard.audience.mourn(peer);
         self.endpoints.wake_where(|session, transport| match transport {
             Transport::Socket(_) => session.mourn(peer, &self.shard),
             Transport::Link(stand_in) => {

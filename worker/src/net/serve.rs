@@ -48,6 +48,7 @@ impl Worker {
             if let Some(storage) = &mut self.shard.storage {
                 storage.write(&mut self.shard.keyspace);
             }
+            self.rush_news();
             group.iter().for_each(|&key| self.deliver_when_promised(key, !is_uncorked));
         }
         keys.clear();

@@ -227,6 +227,11 @@ impl Session {
         self.client.is_parked || self.waits_on.is_some()
     }
 
+    /// Whether its client may stay silent for any time, as it waits for pushes.
+    pub(crate) fn awaits_pushes(&self) -> bool {
+        self.client.modes.contains(Modes::SUBSCRIBED)
+    }
+
     /// Frees memory that a burst left behind.
     pub(crate) fn trim(&mut self) {
         self.input.trim();
@@ -244,6 +249,12 @@ impl Session {
             self.reject(arguments, turn.shard);
             return true;
         };
+        if self.client.only_listens()
+            && let Err(error) = command.check_for_listener()
+        {
+            self.refuse(&error, turn.shard);
+            return true;
+        }
         if self.client.modes.intersects(Modes::QUEUING | Modes::WATCHING)
             && turn.outboxes.len() > 1
             && !self.is_stand_in

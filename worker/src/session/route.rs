@@ -27,6 +27,8 @@ pub(super) fn route(command: &Command, arguments: &[&[u8]], len: usize, shard: &
     }
     if settings.shards == 1 {
         return Route::Here;
+    } else if matches!(command.scope, Scope::Connection) {
+        return Route::HereInTurn;
     }
     let mut slot = None;
     for spec in command.keys {

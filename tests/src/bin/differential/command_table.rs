@@ -78,6 +78,8 @@ mod tests {
         "asking", "cluster", "readonly", "readwrite",
         // These are the runner's own business.
         "auth", "bgrewriteaof", "bgsave", "hello", "quit", "reset", "save", "shutdown",
+        // A subscriber gets replies that nobody asked for.
+        "psubscribe", "ssubscribe", "subscribe",
     ];
 
     /// The first word of each command that the templates give, alone and with the second.

@@ -50,7 +50,7 @@ fn simple_range(specs: &[KeySpec]) -> ([i64; 3], bool) {
 fn tips(scope: Scope) -> &'static [&'static str] {
     const ALL_SHARDS: &str = "request_policy:all_shards";
     match scope {
-        Scope::Here | Scope::AlwaysEverywhere(_) | Scope::Librarian => &[],
+        Scope::Here | Scope::Connection | Scope::AlwaysEverywhere(_) | Scope::Librarian => &[],
         Scope::Everywhere(Merge::Same) => &[ALL_SHARDS, "response_policy:all_succeeded"],
         Scope::Everywhere(Merge::Sum) => &[ALL_SHARDS, "response_policy:agg_sum"],
         Scope::Everywhere(Merge::Join) => &[ALL_SHARDS],

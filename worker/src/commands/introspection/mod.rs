@@ -139,7 +139,7 @@ fn command_with_keys(line: &[&[u8]]) -> Result<&'static Command, CommandError> {
     let Some(command) = command.filter(|command| command.is_served()) else {
         return Err(CommandError::new("ERR Invalid command specified"));
     };
-    if command.keys.is_empty() {
+    if command.keys.is_empty() || command.flags.contains(Flag::PUBSUB) {
         return Err(CommandError::new("ERR The command has no key arguments"));
     }
     if !command.accepts(line.len()) {

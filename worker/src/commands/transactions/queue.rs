@@ -57,6 +57,7 @@ impl Transaction {
             return Err(TOO_LONG);
         }
         if settings.shards > 1
+            && command.follows_keys()
             && command
                 .find_keys(arguments)
                 .map(hash_slot)
@@ -95,7 +96,7 @@ impl Transaction {
         writer.bulks(["MULTI"].iter());
         self.each(|command, arguments| {
             if command.flags.contains(Flag::NOSCRIPT)
-                && command.keys.is_empty()
+                && !command.follows_keys()
                 && command.name != "unwatch"
             {
                 let name = command.title();

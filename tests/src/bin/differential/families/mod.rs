@@ -10,6 +10,7 @@ mod geo;
 mod hash;
 mod hyperloglog;
 mod list;
+mod pubsub;
 mod set;
 mod sort;
 mod sorted_set;
@@ -33,6 +34,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     sort::FAMILY,
     sort::PATTERNS,
     geo::FAMILY,
+    pubsub::FAMILY,
     generic::FAMILY,
     databases::FAMILY,
 ];
