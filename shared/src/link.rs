@@ -15,6 +15,8 @@ const LENGTH_AT: usize = 10;
 pub enum Kind {
     /// The sender serves requests from now on.
     Hello,
+    /// A client's address as text, which comes before its first request.
+    Introduction,
     /// A client's requests, as they came.
     Requests,
     /// Replies for a client, each behind its length.
@@ -78,7 +80,8 @@ pub fn read_frame<'a>(input: &mut &'a [u8]) -> Option<(Header, &'a [u8])> {
     let (len, rest) = rest.split_first_chunk()?;
     let payload;
     (payload, *input) = rest.split_at_checked(u64::from_ne_bytes(*len) as usize)?;
-    let kind = [Hello, Requests, Replies, Credit, HangUp, Close, News, Farewell][usize::from(kind)];
+    let kind = [Hello, Introduction, Requests, Replies, Credit, HangUp, Close, News, Farewell]
+        [usize::from(kind)];
     let protocol = if traits & 1 == 0 { Protocol::Resp2 } else { Protocol::Resp3 };
     let traits = Traits { protocol, no_touch: traits & 2 != 0 };
     Some((Header { kind, traits, client: u64::from_ne_bytes(*client) }, payload))

@@ -36,6 +36,10 @@ impl Buffer {
         self.len() == 0
     }
 
+    pub(crate) fn capacity(&self) -> usize {
+        self.bytes.capacity()
+    }
+
     /// The vector to append to. Bytes that are already in it must stay.
     #[inline]
     pub(crate) fn tail(&mut self) -> &mut Vec<u8> {

@@ -3,12 +3,14 @@
 //! Invariant: each word has one writer at a time, so there is no lock for a dead or stopped
 //! process to hold.
 
+mod orders;
 mod row;
 mod segment;
 mod statistics;
 
 use std::io;
 
+pub use self::orders::PauseEnds;
 pub use self::row::{Counter, Database, Exit, Gauge, MAX_DATABASES, Metric, Row, ShardState};
 use self::segment::Segment;
 use crate::slot::ShardId;

@@ -7,6 +7,8 @@ use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
+use super::orders::Orders;
+
 /// The most logical databases that a server can have.
 pub const MAX_DATABASES: usize = 256;
 
@@ -68,6 +70,12 @@ metrics! {
     Gauge in gauges {
         Clients,
         BlockedClients,
+        ClientsWithTimeout,
+        BlockingKeys,
+        /// The blocking keys whose deletion ends a wait.
+        BlockingKeysOnNoKey,
+        WatchingClients,
+        WatchedKeys,
         UsedMemory,
         OpsPerSecond,
         /// Records since the published checkpoint.
@@ -177,6 +185,7 @@ struct Status {
 #[repr(C)]
 pub struct Row {
     status: Status,
+    pub(super) orders: Orders,
     beats: AtomicU64,
     counters: [AtomicU64; Counter::COUNT],
     gauges: [AtomicU64; Gauge::COUNT],
@@ -288,6 +297,7 @@ impl Row {
         };
         self.status.last_exit.store(u32::from_le_bytes(bytes), Relaxed);
         self.status.pid.store(0, Relaxed);
+        self.orders.set_has_monitors(false);
         self.gauges.iter().for_each(|gauge| gauge.store(0, Relaxed));
         self.databases.iter().for_each(|database| database.set(0, 0));
     }

@@ -83,6 +83,14 @@ struct Waiter {
     turn: Turn,
 }
 
+impl Waiter {
+    /// Those of its keys whose deletion ends its wait, with their database.
+    fn needed_keys(&self) -> impl Iterator<Item = (usize, Box<[u8]>)> {
+        let keys = if self.command.name == "xreadgroup" { &self.wait.keys[..] } else { &[] };
+        keys.iter().map(|key| (self.client.database, key.clone()))
+    }
+}
+
 /// A waiter's place in a key's queue, where those that wait for one type stand together.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Turn {
@@ -103,6 +111,8 @@ pub(crate) struct Blocked {
     waiters: HashMap<u64, Waiter, RandomState>,
     /// By database.
     queues: Vec<Queues>,
+    /// How many waiters need each key to exist.
+    needed: HashMap<(usize, Box<[u8]>), usize, RandomState>,
     timeouts: BTreeSet<(UnixMs, u64)>,
     /// The clients whose test depends on time, and when it is next asked.
     retested: BTreeSet<u64>,
@@ -139,6 +149,7 @@ impl Blocked {
         for key in &waiter.wait.keys {
             self.queues[database].entry(key.clone()).or_default().insert(waiter.turn);
         }
+        waiter.needed_keys().for_each(|key| *self.needed.entry(key).or_default() += 1);
         self.timeouts.extend(waiter.wait.timeout.map(|timeout| (timeout, id)));
         self.retested.extend(waiter.wait.depends_on_time.then_some(id));
         self.waiters.insert(id, waiter);
@@ -154,6 +165,9 @@ impl Blocked {
             {
                 queues.remove(key);
             }
+        }
+        for key in waiter.needed_keys() {
+            self.needed.entry(key).and_replace_entry_with(|_, n| (n > 1).then(|| n - 1));
         }
         waiter.wait.timeout.inspect(|&timeout| _ = self.timeouts.remove(&(timeout, client)));
         self.retested.remove(&client);
@@ -191,7 +205,8 @@ impl Shard {
         let kind = if let Until::Holds(kind) = wait.until { kind } else { TESTED };
         let turn = Turn { kind, arrival: self.blocked.arrivals, client: client.id };
         client.is_parked = true;
-        self.blocked.add(Waiter { client: client.deputy(), command, arguments, wait, turn });
+        let client = Client { is_parked: true, ..client.deputy() };
+        self.blocked.add(Waiter { client, command, arguments, wait, turn });
         self.count_waiters();
     }
 
@@ -282,8 +297,12 @@ impl Shard {
         self.blocked.remove(client).inspect(|_| self.count_waiters()).is_some()
     }
 
-    fn count_waiters(&mut self) {
-        self.row().set(Gauge::BlockedClients, self.blocked.waiters.len() as u64);
+    pub(super) fn count_waiters(&mut self) {
+        let (row, Blocked { waiters, queues, needed, timeouts, .. }) = (self.row(), &self.blocked);
+        row.set(Gauge::BlockedClients, (waiters.len() + self.pause.held_clients()) as u64);
+        row.set(Gauge::ClientsWithTimeout, timeouts.len() as u64);
+        row.set(Gauge::BlockingKeys, queues.iter().map(|queues| queues.len() as u64).sum());
+        row.set(Gauge::BlockingKeysOnNoKey, needed.len() as u64);
         self.review_listeners();
     }
 }

@@ -5,7 +5,7 @@ use ruvio_shared::resp::{Protocol, parse_integer};
 use super::client::client_name;
 use super::databases::{existing, read_index, refuse_if_sharded};
 use super::prelude::*;
-use super::{Client, Flag};
+use super::{Client, Flag, Modes};
 
 /// The Redis version that Ruvio reports. Libraries choose their commands by it.
 pub(super) const REDIS_VERSION: &str = "7.4.0";
@@ -15,9 +15,9 @@ const ALWAYS: &[Flag] = &[NOSCRIPT, LOADING, STALE, FAST, Flag::NO_AUTH, Flag::A
 
 #[rustfmt::skip]
 pub(super) static FAMILY: Family = Family { group: "connection", acl: Acl::CONNECTION, commands: &[
-    server_row("auth",  -2, ALWAYS,                  auth).doc("[username] password", "Signs the connection in as a user."),
+    server_row("auth",  -2, ALWAYS,                  auth).secret_after(|_| true).doc("[username] password", "Signs the connection in as a user."),
     server_row("echo",   2, &[LOADING, STALE, FAST], echo).doc("message", "Sends the message back."),
-    server_row("hello", -1, ALWAYS,                  hello).doc("[protover [AUTH username password] [SETNAME name]]", "Picks the protocol version and describes the server."),
+    server_row("hello", -1, ALWAYS,                  hello).secret_after(ends_in_auth).doc("[protover [AUTH username password] [SETNAME name]]", "Picks the protocol version and describes the server."),
     server_row("ping",  -1, &[FAST],                 ping).doc("[message]", "Answers PONG, or the message if there is one."),
     server_row("quit",  -1, ALWAYS,                  quit).doc("", "Ends the connection once its replies are sent."),
     server_row("reset",  1, ALWAYS,                  reset).doc("", "Puts the connection back as it was when it opened."),
@@ -96,6 +96,11 @@ fn hello(Context { shard, client }: &mut Context, mut args: Args, reply: &mut Re
     Ok(())
 }
 
+/// Whether the next argument of HELLO may be a user or a password.
+fn ends_in_auth(arguments: &[&[u8]]) -> bool {
+    arguments.iter().rev().take(2).any(|word| word.eq_ignore_ascii_case(b"AUTH"))
+}
+
 fn protocol_version(text: &[u8]) -> Result<Protocol, CommandError> {
     match parse_integer(text) {
         Some(2) => Ok(Protocol::Resp2),
@@ -117,10 +122,17 @@ fn select(context: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
 
 fn reset(Context { shard, client }: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
     shard.forget(client);
-    let Client { id, connected_at, addresses, library_name, library_version, .. } =
-        std::mem::take(*client);
-    **client =
-        Client { id, connected_at, addresses, library_name, library_version, ..Client::default() };
+    let old = std::mem::take(*client);
+    **client = Client {
+        id: old.id,
+        modes: old.modes & Modes::SKIPS_THIS,
+        library_name: old.library_name,
+        library_version: old.library_version,
+        connected_at: old.connected_at,
+        addresses: old.addresses,
+        commands: old.commands,
+        ..Client::default()
+    };
     reply.status("RESET");
     Ok(())
 }

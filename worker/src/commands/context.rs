@@ -7,6 +7,7 @@ use ruvio_shared::resp::Protocol;
 use ruvio_shared::settings::{PortMode, Settings};
 
 use super::blocking::Blocked;
+use super::client::{Filter, Monitors, Pause, Roster};
 use super::mail::Mail;
 use super::pubsub::{Audience, Subscriptions};
 use super::relay::Relay;
@@ -25,6 +26,13 @@ pub(crate) struct Shard {
     pub(crate) audience: Audience,
     /// Whether the running command is part of a transaction or a script.
     pub(super) is_nested: bool,
+    pub(crate) roster: Roster,
+    /// For the event loop to close the connections that they pick.
+    pub(crate) kills: Vec<Filter>,
+    pub(crate) pause: Pause,
+    pub(super) monitors: Monitors,
+    /// The board's, when `pause` and `monitors` were last brought up to date.
+    pub(super) orders_version: u64,
     /// What the supervisor said at the start: the settings, and who we are.
     pub(crate) start: Start,
     pub(crate) board: Board,
@@ -53,6 +61,11 @@ impl Shard {
             relay: Relay::default(),
             audience: Audience::default(),
             is_nested: false,
+            roster: Roster::default(),
+            kills: Vec::new(),
+            pause: Pause::default(),
+            monitors: Monitors::default(),
+            orders_version: 0,
             start,
             board,
             storage: None,
@@ -133,6 +146,10 @@ pub(crate) struct Client {
     pub(crate) connected_at: UnixMs,
     /// The client's address and ours. A client of another shard has none here.
     pub(crate) addresses: Option<(std::net::SocketAddr, std::net::SocketAddr)>,
+    /// The address of a client of another shard.
+    pub(crate) remote_address: Option<std::net::SocketAddr>,
+    /// How many commands this shard has run or forwarded for it.
+    pub(crate) commands: u64,
 }
 
 bitflags! {
@@ -145,6 +162,15 @@ bitflags! {
         /// The shard that kept its watches has restarted.
         const WATCH_LOST = 1 << 2;
         const SUBSCRIBED = 1 << 8;
+        /// Its transaction holds a command that needs the roster.
+        const QUEUED_SIGHT = 1 << 11;
+        const MONITORING = 1 << 12;
+        const REPLIES_OFF = 1 << 13;
+        /// Its last command was CLIENT REPLY SKIP, or the one after that.
+        const SKIPS_NEXT = 1 << 14;
+        const SKIPS_THIS = 1 << 15;
+        /// With any of these, a reply is dropped.
+        const MUTED = Self::REPLIES_OFF.bits() | Self::SKIPS_NEXT.bits() | Self::SKIPS_THIS.bits();
     }
 }
 

@@ -83,6 +83,11 @@ fn clients(shard: &Shard, report: &mut Report) {
     report.field("connected_clients", shard.board.total(Gauge::Clients));
     report.field("blocked_clients", shard.board.total(Gauge::BlockedClients));
     report.field("pubsub_clients", shard.board.total(Gauge::Subscribers));
+    report.field("watching_clients", shard.board.total(Gauge::WatchingClients));
+    report.field("clients_in_timeout_table", shard.board.total(Gauge::ClientsWithTimeout));
+    report.field("total_watched_keys", shard.board.total(Gauge::WatchedKeys));
+    report.field("total_blocking_keys", shard.board.total(Gauge::BlockingKeys));
+    report.field("total_blocking_keys_on_nokey", shard.board.total(Gauge::BlockingKeysOnNoKey));
 }
 
 fn memory(shard: &Shard, report: &mut Report) {

@@ -40,6 +40,8 @@ impl Shard {
     /// Ends all of a client's listening, as it leaves or is reset.
     pub(crate) fn forget(&mut self, client: &mut Client) {
         self.abandon_wait(client.id);
+        self.stop_holding(client.id);
+        self.stop_monitoring(client);
         self.unwatch(client);
         self.unsubscribe_all(client);
     }

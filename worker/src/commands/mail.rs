@@ -26,6 +26,10 @@ coded! {
         10 => Message { classic: bool, sharded: bool, channel: &'a [u8], payload: &'a [u8] },
         /// How many of the sender's clients listen to a name.
         11 => Census { shard: usize, topic: usize, name: &'a [u8], count: usize },
+        /// The board's orders have changed.
+        20 => Orders {},
+        /// For the receiver's monitors.
+        21 => Commands { lines: &'a [u8] },
     }
 }
 
@@ -129,6 +133,8 @@ impl Shard {
     fn act_on(&mut self, news: News) {
         let max_bytes = self.settings().requests.max_output_buffer_bytes;
         match news {
+            News::Orders {} => self.follow_orders(),
+            News::Commands { lines } => self.feed_monitors(lines),
             News::Push { client, bytes } => self.mail.push(client, bytes, max_bytes),
             News::Message { classic, sharded, channel, payload } => {
                 self.deliver(Reach { classic, sharded }, channel, payload);

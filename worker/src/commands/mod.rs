@@ -50,6 +50,7 @@ pub(crate) mod transcript;
 
 use args::Args;
 use blocking::Wait;
+pub(crate) use client::{Roster, Sight, Vitals};
 pub(crate) use context::{Client, Context, Modes, Shard};
 pub(crate) use error::CommandError;
 pub(crate) use key_spec::{KeyPosition, KeySpec};
@@ -83,6 +84,7 @@ static FAMILIES: &[&Family] = &[
     &pubsub::FAMILY,
     &connection::FAMILY,
     &client::FAMILY,
+    &client::monitor::FAMILY,
     &server::FAMILY,
     &memory::FAMILY,
     &persistence::FAMILY,

@@ -4,7 +4,7 @@ use bitflags::bitflags;
 use ruvio_shared::resp::Reply;
 use ruvio_shared::settings::{PortMode, Settings};
 
-use super::{Args, Attempt, Context, KeySpec, Outcome};
+use super::{Args, Attempt, Context, KeySpec, Outcome, Sight};
 use crate::keyspace::Keyspace;
 
 /// Commands that belong together, such as those on strings.
@@ -35,6 +35,10 @@ pub(crate) struct Command {
     pub(crate) scope: Scope,
     /// Whether it is always over so soon that the clock need not be read after it.
     pub(crate) is_quick: bool,
+    /// What it needs to know of connections.
+    pub(crate) sees: Option<Sight>,
+    /// Says whether the argument that follows the given ones must never be shown.
+    precedes_secret: fn(&[&[u8]]) -> bool,
     pub(crate) handler: Handler,
     pub(crate) subcommands: &'static [Command],
     /// Its arguments and a sentence on what it does, for HELP and COMMAND DOCS.
@@ -79,7 +83,7 @@ pub(crate) enum Scope {
     Librarian,
 }
 
-/// How the replies of all shards become one. An error from any shard wins.
+/// How the replies of all shards become one. But for `Found`, an error from any shard wins.
 #[derive(Clone, Copy)]
 pub(crate) enum Merge {
     /// They are all the same.
@@ -88,6 +92,10 @@ pub(crate) enum Merge {
     Sum,
     /// Arrays are joined.
     Join,
+    /// Texts are joined.
+    Text,
+    /// An OK from any shard wins. Otherwise as `Sum`.
+    Found,
     /// Any that is not null.
     Any,
 }
@@ -228,6 +236,8 @@ impl Command {
             member_at: None,
             scope,
             is_quick,
+            sees: None,
+            precedes_secret: |_| false,
             handler,
             subcommands: &[],
             usage: "",
@@ -253,6 +263,14 @@ impl Command {
 
     pub(crate) const fn runs_others(self) -> Self {
         Self { may_write: true, ..self }
+    }
+
+    pub(crate) const fn sees(self, sight: Sight) -> Self {
+        Self { sees: Some(sight), ..self }
+    }
+
+    pub(crate) const fn secret_after(self, precedes_secret: fn(&[&[u8]]) -> bool) -> Self {
+        Self { precedes_secret, ..self }
     }
 
     pub(crate) const fn quick(self) -> Self {
@@ -282,6 +300,15 @@ impl Command {
     #[inline]
     pub(crate) fn follows_keys(&self) -> bool {
         !self.keys.is_empty() && !matches!(self.scope, Scope::Connection)
+    }
+
+    /// The arguments as others may see them.
+    pub(crate) fn redact<'a>(&self, arguments: &[&'a [u8]]) -> impl Iterator<Item = &'a [u8]> {
+        arguments.iter().enumerate().map(move |(index, &argument)| {
+            let is_name = index < self.name_words.into();
+            let is_secret = !is_name && (self.precedes_secret)(&arguments[..index]);
+            if is_secret { b"(redacted)" } else { argument }
+        })
     }
 
     /// Its name as the manual writes it.

@@ -11,6 +11,7 @@ use crate::store::{Item, Place};
 
 pub(super) struct Expiry {
     earliest: UnixMs,
+    is_paused: bool,
     /// The database that the next sweep starts with, so that a backlog in one starves no other.
     next_database: usize,
     /// The same for the sweep of members.
@@ -23,6 +24,7 @@ impl Expiry {
     pub(super) fn new() -> Self {
         Self {
             earliest: UnixMs::MAX,
+            is_paused: false,
             next_database: 0,
             next_member_database: 0,
             met: RefCell::default(),
@@ -48,7 +50,16 @@ impl Keyspace {
         self.expiry.earliest < self.now && self.sweep_due(budget)
     }
 
+    /// While paused, sweeps remove nothing.
+    pub(crate) fn pause_expiry(&mut self, is_paused: bool) {
+        self.expiry.is_paused = is_paused;
+    }
+
     fn sweep_due(&mut self, budget: usize) -> bool {
+        if self.expiry.is_paused {
+            self.expiry.met.take();
+            return false;
+        }
         for (database, hash) in self.expiry.met.take() {
             self.expire_near(database, hash, hash);
         }

@@ -1,6 +1,7 @@
 //! A client's socket: when to read, when to write and when to close.
 
 use std::net::Shutdown;
+use std::os::fd::AsRawFd;
 use std::time::{Duration, Instant};
 
 use mio::net::TcpStream;
@@ -9,7 +10,7 @@ use ruvio_shared::settings::Settings;
 
 use super::endpoints::Next;
 use super::socket::Socket;
-use crate::commands::Shard;
+use crate::commands::{Shard, Vitals};
 use crate::session::{Pause, Session};
 
 /// Closing a socket with unread input resets it, which can destroy the last reply. So after that
@@ -20,6 +21,8 @@ pub(super) struct Connection {
     pub(super) socket: Socket<TcpStream>,
     /// When bytes last moved.
     active_at: Instant,
+    received_bytes: u64,
+    sent_bytes: u64,
     phase: Phase,
 }
 
@@ -34,7 +37,13 @@ enum Phase {
 
 impl Connection {
     pub(super) fn new(stream: TcpStream, now: Instant) -> Self {
-        Self { socket: Socket::new(stream), active_at: now, phase: Phase::Open }
+        Self {
+            socket: Socket::new(stream),
+            active_at: now,
+            received_bytes: 0,
+            sent_bytes: 0,
+            phase: Phase::Open,
+        }
     }
 
     pub(super) fn finish(&mut self) {
@@ -43,6 +52,23 @@ impl Connection {
 
     pub(super) fn abort(&mut self) {
         self.phase = Phase::Broken;
+    }
+
+    /// Whether it is only waiting to be closed.
+    pub(super) fn is_over(&self) -> bool {
+        matches!(self.phase, Phase::Lingering | Phase::Broken)
+    }
+
+    /// Adds what it knows to the `vitals` of its session.
+    pub(super) fn complete(&self, vitals: Vitals, now: Instant) -> Vitals {
+        Vitals {
+            descriptor: self.socket.stream.as_raw_fd(),
+            idle: now - self.active_at,
+            wants_to_write: !self.socket.writable,
+            received_bytes: self.received_bytes,
+            sent_bytes: self.sent_bytes,
+            ..vitals
+        }
     }
 
     /// Whether nothing more will come than has been sent already.
@@ -61,6 +87,7 @@ impl Connection {
             Ok(0) => {}
             Ok(len) => {
                 self.active_at = now;
+                self.received_bytes += len as u64;
                 shard.row().add(Counter::NetInputBytes, len as u64);
             }
             Err(_) => self.abort(),
@@ -85,6 +112,7 @@ impl Connection {
                 Ok(0) => {}
                 Ok(len) => {
                     (self.active_at, made_room) = (now, session.pause == Pause::Waiting);
+                    self.sent_bytes += len as u64;
                     shard.row().add(Counter::NetOutputBytes, len as u64);
                 }
                 Err(_) => self.abort(),

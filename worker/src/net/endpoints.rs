@@ -108,6 +108,10 @@ impl Endpoints {
         }
     }
 
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Endpoint> {
+        self.all.iter().map(|(_, endpoint)| endpoint)
+    }
+
     pub(super) fn has_work(&self) -> bool {
         !self.queue.is_empty()
     }

@@ -149,17 +149,11 @@ impl Worker {
             return self.endpoints.wake_where(|session, _| session.welcome(peer));
         } else if header.kind == Kind::News {
             return self.shard.hear(payload);
+        } else if header.kind == Kind::Introduction {
+            return self.add_stand_in(peer, header.client, payload);
         }
-        let key = self.endpoints.key_of(header.client).or_else(|| {
-            (header.kind == Kind::Requests).then(|| {
-                let stand_in =
-                    StandIn { origin: peer, credit: REPLY_WINDOW_BYTES as isize, is_orphan: false };
-                let client = Client { id: header.client, ..Client::default() };
-                self.endpoints.insert(Session::stand_in(client), Transport::Link(stand_in))
-            })
-        });
         // Replies can cross the news that their client has gone.
-        let Some(endpoint) = key.and_then(|key| self.endpoints.wake(key)) else { return };
+        let Some(endpoint) = self.endpoints.wake_client(header.client) else { return };
         match (header.kind, &mut endpoint.transport) {
             (Kind::Requests, Transport::Link(_)) => {
                 endpoint.session.take_requests(header.traits, payload)
@@ -175,6 +169,13 @@ impl Worker {
             }
             (kind, _) => unreachable!("a {kind:?} frame came for the wrong side of a session"),
         }
+    }
+
+    fn add_stand_in(&mut self, origin: ShardId, id: u64, address: &[u8]) {
+        let remote_address = str::from_utf8(address).ok().and_then(|text| text.parse().ok());
+        let client = Client { id, remote_address, ..Client::default() };
+        let stand_in = StandIn { origin, credit: REPLY_WINDOW_BYTES as isize, is_orphan: false };
+        self.endpoints.insert(Session::stand_in(client), Transport::Link(stand_in));
     }
 
     fn lose_link(&mut self, peer: ShardId) {

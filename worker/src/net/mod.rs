@@ -9,6 +9,7 @@ mod endpoints;
 mod links;
 mod listener;
 mod promises;
+mod roster;
 mod serve;
 mod socket;
 mod upkeep;

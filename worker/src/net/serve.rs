@@ -55,9 +55,13 @@ impl Worker {
         self.spare_queue = keys;
     }
 
-    /// Gives a turn to the sessions that have an answer or a push to send.
+    /// Gives a turn to the sessions that have an answer or a push to send, or are paused no more.
     pub(super) fn hand_out_mail(&mut self) {
         self.shard.time_out_waiters();
+        self.carry_out_kills();
+        for client in self.shard.pause.released.drain(..) {
+            self.endpoints.wake_client(client);
+        }
         while let Some(client) = self.shard.mail.addressees.pop() {
             if self.shard.mail.has_pushes(client) && self.endpoints.wake_client(client).is_none() {
                 self.shard.mail.take_pushes(client);
@@ -72,9 +76,7 @@ impl Worker {
 
     /// Gives the bytes of requests that it took and of replies that now wait.
     fn run(&mut self, group: &[usize]) -> usize {
-        // The batch borrows the inputs while the sessions change, so they are lent out.
-        let mut inputs: [Buffer; GROUP_SESSIONS] = Default::default();
-        for (&key, input) in group.iter().zip(&mut inputs) {
+        for &key in group {
             let Endpoint { session, transport, .. } = self.endpoints.begin_turn(key);
             if let Transport::Socket(connection) = transport {
                 connection.receive(session, &self.shard, self.now);
@@ -82,7 +84,14 @@ impl Worker {
                     session.hang_up(&mut self.shard, &mut self.outboxes);
                 }
             }
-            *input = std::mem::take(&mut session.input);
+            if let Some(sight) = session.sightings.wanted {
+                self.draw_up_roster(key, sight);
+            }
+        }
+        // The batch borrows the inputs while the sessions change, so they are lent out.
+        let mut inputs: [Buffer; GROUP_SESSIONS] = Default::default();
+        for (&key, input) in group.iter().zip(&mut inputs) {
+            *input = std::mem::take(&mut self.endpoints.get(key).session.input);
         }
 
         let mut batch = Batch::new(&self.arena);
@@ -95,6 +104,7 @@ impl Worker {
         self.shard.keyspace.advance(clock::now());
         // Asked after the reads, as a request may follow from a reply that another shard just gave.
         let is_behind = self.shard.is_behind();
+        self.shard.follow_orders();
         let mut turn = Turn {
             shard: &mut self.shard,
             outboxes: &mut self.outboxes,
@@ -136,6 +146,8 @@ impl Worker {
             input.consume(used);
             self.endpoints.get(key).session.input = input;
         }
+        self.shard.post_monitor_lines();
+        self.carry_out_kills();
         self.shard.publish_keyspace();
         bytes
     }

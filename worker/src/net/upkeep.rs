@@ -54,6 +54,7 @@ impl Upkeep {
 impl Worker {
     /// Does a slice of each job that is due, and says when the next one is.
     pub(super) fn keep_up(&mut self) -> Instant {
+        self.shard.follow_orders();
         if self.upkeep.next_tick <= self.now {
             self.tick();
         }
@@ -74,7 +75,8 @@ impl Worker {
         let expires_soon = keyspace
             .next_deadline()
             .is_some_and(|deadline| deadline <= keyspace.now() + TICK.as_millis() as u64);
-        let next_timeout = self.shard.blocked.next_timeout().map(|timeout| {
+        let timeouts = [self.shard.blocked.next_timeout(), self.shard.pause.next_change()];
+        let next_timeout = timeouts.into_iter().flatten().min().map(|timeout| {
             self.now + TICK.min(Duration::from_millis(timeout + 1 - keyspace.now()))
         });
         let timers = [expires_soon.then_some(upkeep.next_expiry), next_timeout];

@@ -48,11 +48,13 @@ impl Session {
             return self.give_up_on(owner, turn);
         }
         self.send(encoded, owner, turn);
+        self.client.commands += 1;
         self.lanes.expect(Source::Shard(owner), encoded.len());
         if command.may_block() {
             self.waits_on = Some(owner);
             self.pass_on_hang_up(turn.outboxes);
         } else if command.name == "watch" {
+            self.note_watched_keys(encoded);
             self.note_watch(owner);
         }
         true
@@ -90,12 +92,20 @@ impl Session {
 
     #[inline]
     pub(super) fn send(&mut self, encoded: &[u8], to: ShardId, turn: &mut Turn) {
+        // From now on the client has a stand-in there.
+        if !std::mem::replace(&mut self.lanes.lane(to).is_introduced, true) {
+            self.introduce(&mut turn.outboxes[usize::from(to)]);
+        }
         let traits = Traits { protocol: self.client.protocol, no_touch: self.client.no_touch };
         let header = Header { kind: Kind::Requests, traits, client: self.client.id };
         turn.outboxes[usize::from(to)].push(header, encoded);
         turn.shard.row().add(Counter::ForwardedCommands, 1);
-        // From now on the client has a stand-in there.
-        self.lanes.lane(to);
+    }
+
+    #[cold]
+    fn introduce(&self, outbox: &mut Outbox) {
+        let address = self.client.addresses.map(|(peer, _)| peer.to_string()).unwrap_or_default();
+        outbox.push(Header::new(Kind::Introduction, self.client.id), address.as_bytes());
     }
 
     /// Refuses a request for a shard that is down, unless it may still return in time.
@@ -137,6 +147,7 @@ impl Session {
     /// Answers what `dead` left unanswered, and says whether there was any.
     pub(crate) fn mourn(&mut self, dead: ShardId, shard: &Shard) -> bool {
         self.mourn_watches(dead);
+        self.lanes.used().for_each(|(shard, lane)| lane.is_introduced &= shard != dead);
         let unanswered = self.lanes.unanswered(dead);
         let error = CommandError::from(format!(
             "ERR shard {dead} went down before it replied; the outcome of the command is unknown"

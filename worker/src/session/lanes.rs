@@ -26,8 +26,8 @@ pub(super) enum Source {
 
 #[derive(Default)]
 pub(super) struct Lanes {
-    /// Where each awaited reply comes from, and how long its request was.
-    queue: VecDeque<(Source, u32)>,
+    /// Where each awaited reply comes from, how long its request was, and whether it is wanted.
+    queue: VecDeque<(Source, u32, bool)>,
     request_bytes: usize,
     /// By shard, once it has been used.
     lanes: Vec<Option<Lane>>,
@@ -39,6 +39,8 @@ pub(super) struct Lane {
     pub(super) replies: Buffer,
     /// Bytes taken from the lane that its shard has not been credited with.
     pub(super) credit_owed: usize,
+    /// Whether its shard's present worker has been told of the client.
+    pub(super) is_introduced: bool,
 }
 
 /// Appends whatever `write` writes to `out` behind its length.
@@ -120,7 +122,7 @@ impl Lanes {
 
     #[inline]
     pub(super) fn expect(&mut self, source: Source, request_bytes: usize) {
-        self.queue.push_back((source, request_bytes as u32));
+        self.queue.push_back((source, request_bytes as u32, true));
         self.request_bytes += request_bytes;
     }
 
@@ -130,6 +132,18 @@ impl Lanes {
             self.lanes.resize_with(usize::from(shard) + 1, || None);
         }
         self.lanes[usize::from(shard)].get_or_insert_default()
+    }
+
+    /// Has the reply that was last expected dropped when it comes.
+    pub(super) fn mute_last(&mut self) {
+        if let Some((.., is_wanted)) = self.queue.back_mut() {
+            *is_wanted = false;
+        }
+    }
+
+    /// The size of all the replies that wait for their turn.
+    pub(super) fn reply_bytes(&self) -> usize {
+        self.lanes.iter().flatten().map(|lane| lane.replies.len()).sum()
     }
 
     /// The size of the replies that wait in `shard`'s lane.
@@ -151,14 +165,14 @@ impl Lanes {
         let asked = self
             .queue
             .iter()
-            .filter(|(source, _)| !matches!(source, Source::Shard(other) if *other != shard));
+            .filter(|(source, ..)| !matches!(source, Source::Shard(other) if *other != shard));
         asked.count().saturating_sub(count_framed(lane.replies.unread()))
     }
 
     /// Moves every reply whose turn has come to `output`. An empty one ends the conversation.
     #[inline]
     pub(super) fn drain(&mut self, output: &mut Buffer) -> ControlFlow<()> {
-        while let Some(&(source, request_bytes)) = self.queue.front() {
+        while let Some(&(source, request_bytes, is_wanted)) = self.queue.front() {
             match source {
                 Source::Shard(shard) => {
                     self.has_passed_pushes |= self.lane(shard).pass_pushes(output);
@@ -168,7 +182,9 @@ impl Lanes {
                         self.abandon();
                         return ControlFlow::Break(());
                     }
-                    output.tail().extend_from_slice(reply);
+                    if is_wanted {
+                        output.tail().extend_from_slice(reply);
+                    }
                     lane.pop();
                 }
                 Source::All(rule) => {
@@ -176,7 +192,9 @@ impl Lanes {
                     let replies: Option<Vec<_>> =
                         self.lanes.iter().flatten().map(Lane::first).collect();
                     let Some(replies) = replies else { break };
-                    merge(rule, &replies, output.tail());
+                    if is_wanted {
+                        merge(rule, &replies, output.tail());
+                    }
                     self.lanes.iter_mut().flatten().for_each(Lane::pop);
                 }
             }

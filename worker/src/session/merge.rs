@@ -7,13 +7,22 @@ use crate::commands::Merge;
 pub(super) fn merge(rule: Merge, replies: &[&[u8]], out: &mut Vec<u8>) {
     // Integers and array headers are the same in both protocols.
     let mut merged = Reply::new(out, Protocol::Resp2);
-    if let Some(error) = replies.iter().find(|reply| reply.starts_with(b"-")) {
+    if matches!(rule, Merge::Found) && replies.contains(&&b"+OK\r\n"[..]) {
+        return merged.ok();
+    } else if let Some(error) = replies.iter().find(|reply| reply.starts_with(b"-")) {
         return merged.raw(error);
     }
     let total = || replies.iter().map(|reply| split_header(reply).0).sum();
     match rule {
         Merge::Same => merged.raw(replies[0]),
-        Merge::Sum => merged.count(total()),
+        Merge::Sum | Merge::Found => merged.count(total()),
+        Merge::Text => {
+            let is_verbatim = replies[0].starts_with(b"=");
+            let start = if is_verbatim { "txt:".len() } else { 0 };
+            let texts = replies.iter().map(|reply| split_header(reply));
+            merged.set_protocol(if is_verbatim { Protocol::Resp3 } else { Protocol::Resp2 });
+            merged.verbatim(Vec::from_iter(texts.map(|(len, text)| &text[start..len])).concat());
+        }
         Merge::Join => {
             merged.array(total());
             replies.iter().for_each(|reply| merged.raw(split_header(reply).1));

@@ -4,6 +4,7 @@
 //! input of a stand-in, a session that runs this same code on the client's behalf.
 
 mod batch;
+mod care;
 mod forward;
 mod lanes;
 mod merge;
@@ -15,6 +16,7 @@ use std::time::Instant;
 
 pub(crate) use batch::{Batch, Share};
 use batch::{End, Request};
+use care::Sightings;
 pub(crate) use forward::REPLY_WINDOW_BYTES;
 use lanes::{Lanes, Source, count_framed, write_framed, write_push};
 pub(crate) use outbox::Outbox;
@@ -43,6 +45,7 @@ pub(crate) struct Session {
     pub(crate) is_cut_off: bool,
     /// The reply that its parked client has been waiting for.
     pub(crate) answer: Option<Vec<u8>>,
+    pub(crate) sightings: Sightings,
     is_stand_in: bool,
     has_hung_up: bool,
     /// The shard on which a request may be waiting for a key. Only more for that shard may follow.
@@ -108,11 +111,9 @@ impl Session {
                 return used;
             }
             batch.prefetch(request, &turn.shard.keyspace);
-            if self.client.closing
-                || self.client.is_parked
-                || !self.serve(request, batch.arguments(request), turn)
-            {
-                self.pause = Pause::Waiting;
+            if !self.take(request, batch.arguments(request), turn) {
+                let wants_roster = self.sightings.wanted.is_some() && !self.client.closing;
+                self.pause = if wants_roster { Pause::TurnOver } else { Pause::Waiting };
                 return used;
             }
             used = request.input_end;
@@ -195,6 +196,7 @@ impl Session {
     /// Ends the conversation with an error.
     pub(crate) fn dismiss(&mut self, error: &CommandError, shard: &mut Shard) {
         if !std::mem::replace(&mut self.client.closing, true) {
+            self.client.modes.remove(Modes::SKIPS_THIS);
             self.refuse(error, shard);
         }
     }
@@ -229,7 +231,7 @@ impl Session {
 
     /// Whether its client may stay silent for any time, as it waits for pushes.
     pub(crate) fn awaits_pushes(&self) -> bool {
-        self.client.modes.contains(Modes::SUBSCRIBED)
+        self.client.modes.intersects(Modes::SUBSCRIBED | Modes::MONITORING)
     }
 
     /// Frees memory that a burst left behind.
@@ -237,6 +239,24 @@ impl Session {
         self.input.trim();
         self.output.trim();
         self.lanes.trim();
+    }
+
+    /// Serves the next request, the short way if it can. False if it must wait.
+    #[inline(always)]
+    fn take(&mut self, request: &Request, arguments: &[&[u8]], turn: &mut Turn) -> bool {
+        if self.client.closing || self.client.is_parked {
+            return false;
+        }
+        let is_served = if self.needs_care(request, turn.shard) {
+            self.serve_with_care(request, arguments, turn)
+        } else {
+            self.serve(request, arguments, turn)
+        };
+        // What waits behind a blocked command is not the client's command yet.
+        if is_served || self.waits_on.is_none() {
+            self.sightings.last_command = request.command;
+        }
+        is_served
     }
 
     /// Answers or forwards one request. False if it must wait.
@@ -337,7 +357,7 @@ impl Session {
         });
     }
 
-    /// The same, but the reply is dropped unless `write` returns true.
+    /// The same, but the reply is dropped unless `write` returns true and the client wants it.
     #[inline(always)]
     fn reply_if(
         &mut self,
@@ -349,7 +369,7 @@ impl Session {
         let (start, write) = (out.len(), |out: &mut _| write(shard, &mut self.client, out));
         let is_kept =
             if is_queued || self.is_stand_in { write_framed(out, write) } else { write(out) };
-        if !is_kept {
+        if !is_kept || self.client.modes.intersects(Modes::MUTED) {
             out.truncate(start);
         } else if is_queued {
             self.lanes.expect(Source::Shard(here), 0);

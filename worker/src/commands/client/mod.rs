@@ -1,7 +1,17 @@
-//! CLIENT: what a connection says and asks about itself.
+//! CLIENT: what a connection says and asks about itself and the others.
 
-use super::Flag;
+mod kill;
+pub(super) mod monitor;
+mod pause;
+mod roster;
+
+pub(super) use kill::Filter;
+pub(super) use monitor::Monitors;
+pub(super) use pause::Pause;
+pub(crate) use roster::{Roster, Sight, Vitals};
+
 use super::prelude::*;
+use super::{Flag, Modes};
 
 const USUAL: &[Flag] = &[NOSCRIPT, LOADING, STALE];
 const FOR_ADMINS: &[Flag] = &[ADMIN, NOSCRIPT, LOADING, STALE];
@@ -11,13 +21,20 @@ pub(super) static FAMILY: Family = Family { group: "connection", acl: Acl::CONNE
     container("client", &[
         server_row("client|getname",  2, USUAL,      getname).doc("", "Gives this connection's name."),
         server_row("client|id",       2, USUAL,      id).doc("", "Gives this connection's id, which no other has on any shard."),
-        server_row("client|info",     2, USUAL,      info).doc("", "Describes this connection in one line."),
+        server_row("client|info",     2, USUAL,      roster::info).sees(Sight::Itself).doc("", "Describes this connection in one line."),
+        server_row("client|kill",    -3, FOR_ADMINS, kill::kill).sees(Sight::Identities).scope(Scope::Everywhere(Merge::Found))
+            .doc("<ip:port | [ID id] [TYPE type] [USER name] [ADDR ip:port] [LADDR ip:port] [SKIPME YES | NO] [MAXAGE seconds]>", "Closes the connections that meet all the conditions."),
+        server_row("client|list",    -2, FOR_ADMINS, roster::list).sees(Sight::Descriptions).scope(Scope::Everywhere(Merge::Text))
+            .doc("[TYPE type | ID id [id ...]]", "Describes this port's connections, one a line."),
         server_row("client|no-evict", 3, FOR_ADMINS, no_evict).doc("<ON | OFF>", "Says whether this connection is spared when memory runs short."),
         server_row("client|no-touch", 3, USUAL,      no_touch).doc("<ON | OFF>", "Says whether this connection's commands leave idle times alone."),
+        server_row("client|pause",   -3, FOR_ADMINS, pause::pause).doc("milliseconds [WRITE | ALL]", "Holds back the whole server's writes, or all its commands, for a time."),
+        server_row("client|reply",    3, USUAL,      set_replies).doc("<ON | OFF | SKIP>", "Says whether this connection gets replies, or skips the next one."),
         server_row("client|setinfo",  4, USUAL,      setinfo).doc("<LIB-NAME name | LIB-VER version>", "Records which library this connection uses."),
         server_row("client|setname",  3, USUAL,      setname).doc("name", "Names this connection; an empty name removes it."),
         server_row("client|unblock", -3, FOR_ADMINS, unblock).scope(Scope::AlwaysEverywhere(Merge::Sum))
             .doc("id [TIMEOUT | ERROR]", "Ends a client's wait for a key, as a timeout does or with an error."),
+        server_row("client|unpause",  2, FOR_ADMINS, pause::unpause).doc("", "Ends a pause."),
         server_row("client|help",     2, &[LOADING, STALE], help).doc("", "Lists the subcommands."),
     ]).doc("", "Groups the commands about connections."),
 ]};
@@ -102,27 +119,15 @@ fn switch(mode: &mut bool, mut args: Args, reply: &mut Reply) -> Outcome {
     Ok(())
 }
 
-fn info(Context { shard, client }: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
-    let addresses = client.addresses.map(|(peer, local)| (peer.to_string(), local.to_string()));
-    let (peer, local) = addresses.unwrap_or_default();
-    let age = shard.keyspace.now().saturating_sub(client.connected_at) / 1000;
-    let flags = match (client.no_evict, client.no_touch) {
-        (false, false) => "N",
-        (true, false) => "e",
-        (false, true) => "T",
-        (true, true) => "eT",
-    };
-    reply.verbatim(format!(
-        "id={} addr={peer} laddr={local} name={} age={age} idle=0 flags={flags} db={} \
-         sub=0 psub=0 ssub=0 multi=-1 watch=0 cmd=client|info user=default redir=-1 resp={} \
-         lib-name={} lib-ver={}\n",
-        client.id,
-        client.name,
-        client.database,
-        client.protocol.version(),
-        client.library_name,
-        client.library_version,
-    ));
+fn set_replies(Context { client, .. }: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
+    match args.keyword().ok_or(CommandError::SYNTAX)?.upper() {
+        b"ON" => client.modes.remove(Modes::MUTED),
+        b"OFF" => client.modes.insert(Modes::REPLIES_OFF),
+        b"SKIP" => client.modes.insert(Modes::SKIPS_NEXT),
+        _ => return Err(CommandError::SYNTAX),
+    }
+    // The session drops this unless replies are on.
+    reply.ok();
     Ok(())
 }
 
@@ -173,8 +178,13 @@ mod tests {
             > CLIENT NO-TOUCH on
             OK
             @advance 2500ms
-            > CLIENT INFO
-            "id=7 addr=127.0.0.1:5 laddr=127.0.0.1:6 name=app age=2 idle=0 flags=eT db=0 sub=0 psub=0 ssub=0 multi=-1 watch=0 cmd=client|info user=default redir=-1 resp=2 lib-name= lib-ver=1.2\n"
+        "#,
+        );
+        let line = player.call("CLIENT INFO");
+        assert!(line.starts_with("\"id=7 addr=127.0.0.1:5 laddr=127.0.0.1:6 "), "{line}");
+        assert!(line.contains("name=app age=2 idle=0 flags=eT db=0"), "{line}");
+        player.play(
+            r#"
             > RESET
             RESET
             > CLIENT ID

@@ -67,6 +67,7 @@ fn watch(Context { shard, client }: &mut Context, args: Args, reply: &mut Reply)
     shard.spread_notices();
     args.rest().iter().for_each(|key| shard.watches.add(client.id, key, &shard.keyspace));
     client.modes.insert(Modes::WATCHING);
+    shard.watches.publish(shard.row());
     shard.review_listeners();
     reply.ok();
     Ok(())
@@ -119,6 +120,7 @@ impl Shard {
         client.modes.remove(Modes::WATCHING | Modes::WATCH_LOST);
         self.spread_notices();
         let is_touched = self.watches.remove(client.id, &self.keyspace);
+        self.watches.publish(self.row());
         self.review_listeners();
         is_touched || was_lost
     }

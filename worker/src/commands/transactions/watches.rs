@@ -2,6 +2,7 @@
 
 use hashbrown::HashMap;
 use rapidhash::fast::RandomState;
+use ruvio_shared::board::{Gauge, Row};
 use smallvec::SmallVec;
 
 use crate::keyspace::{Change, Keyspace};
@@ -39,6 +40,16 @@ impl Watches {
     /// How many keys of this shard `client` watches.
     pub(crate) fn count(&self, client: u64) -> usize {
         self.watchers.get(&client).map_or(0, |watcher| watcher.keys.len())
+    }
+
+    /// Whether a key that `client` watches is known to have changed.
+    pub(crate) fn is_touched(&self, client: u64) -> bool {
+        self.watchers.get(&client).is_some_and(|watcher| watcher.is_touched)
+    }
+
+    pub(super) fn publish(&self, row: &Row) {
+        row.set(Gauge::WatchingClients, self.watchers.len() as u64);
+        row.set(Gauge::WatchedKeys, self.clients.iter().map(|keys| keys.len() as u64).sum());
     }
 
     pub(super) fn add(&mut self, client: u64, key: &[u8], keyspace: &Keyspace) {
