@@ -53,6 +53,10 @@ fn ride_out_a_full_disk(disk: &Path, profile: &str, port: usize) {
     let (refused, reply) = replies.find(|(_, reply)| *reply != Value::ok()).unwrap();
     assert!(reply.error().starts_with("MISCONF"), "{reply}");
     assert!(set(&mut client, refused).error().starts_with("MISCONF"));
+    let replies = client.pipeline(["MULTI", "DEL {a}0", "SET {a}1 other", "EXEC"]);
+    assert!(replies[3].error().starts_with("MISCONF"), "{replies:?}");
+    let replies = client.pipeline(["MULTI", "EXISTS {a}0", "EXEC"]);
+    assert_eq!(replies[2].items(), [Value::Integer(1)]);
     assert_eq!(owner.info("persistence_status"), "write-failed");
     assert!(client.run("SAVE").error().starts_with("MISCONF"));
     assert_all_readable(&mut client, refused);

@@ -11,3 +11,4 @@ mod limits;
 mod persistence;
 mod protocol;
 mod supervisor;
+mod transactions;

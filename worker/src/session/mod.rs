@@ -266,7 +266,7 @@ impl Session {
             return false;
         }
         let Some(command) = request.command else {
-            self.reject(arguments, turn.shard);
+            self.reject(arguments, turn);
             return true;
         };
         if self.client.only_listens()
@@ -319,7 +319,8 @@ impl Session {
             !client.is_parked && !Self::is_unawaited(is_stand_in, client.modes, command)
         });
         self.collect_pushes(turn.shard);
-        turn.shard.row().add(Counter::Commands, 1);
+        let is_repeat = Self::is_unawaited(is_stand_in, self.client.modes, command);
+        turn.shard.row().add(Counter::Commands, u64::from(!is_repeat));
         if self.client.is_parked && self.has_hung_up {
             self.end_wait(turn.shard);
             self.collect_replies(turn.shard);
@@ -331,13 +332,16 @@ impl Session {
 
     /// Answers a request that fits no command.
     #[cold]
-    fn reject(&mut self, arguments: &[&[u8]], shard: &mut Shard) {
+    fn reject(&mut self, arguments: &[&[u8]], turn: &mut Turn) {
         // A web page can make a browser send a form here, whose body would read as commands.
         if [&b"post"[..], b"host:"].iter().any(|word| arguments[0].eq_ignore_ascii_case(word)) {
             log::debug!("closing a connection that speaks HTTP");
             self.client.closing = true;
         } else if let Err(error) = table::resolve(arguments) {
-            self.refuse(&error, shard);
+            if arguments[0].eq_ignore_ascii_case(b"exec") {
+                return self.abort_exec(&error, turn);
+            }
+            self.refuse(&error, turn.shard);
         }
     }
 

@@ -49,7 +49,8 @@ pub(super) fn route(command: &Command, arguments: &[&[u8]], len: usize, shard: &
     };
     match target {
         Some(target) if target != shard.start.shard => Route::There(target),
-        _ if slot.is_some() => Route::Here,
+        // A keyless command has waited its turn as it was queued, so its EXEC need not.
+        _ if slot.is_some() || command.frames_transaction() => Route::Here,
         _ => Route::HereInTurn,
     }
 }

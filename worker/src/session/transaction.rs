@@ -63,8 +63,7 @@ impl Session {
                 if !self.forward(exec, &requests, owner, turn) {
                     return false;
                 }
-                self.client.end_transaction();
-                self.client.modes.remove(Modes::WATCHING);
+                turn.shard.discard(&mut self.client);
                 self.watches_on = None;
             }
             refusal => {
@@ -74,6 +73,16 @@ impl Session {
         }
         self.drop_stale_watches(turn);
         true
+    }
+
+    /// Answers an EXEC that may not run. Unlike any other refusal, it ends the transaction.
+    pub(super) fn abort_exec(&mut self, error: &CommandError, turn: &mut Turn) {
+        turn.shard.discard(&mut self.client);
+        let text = String::from_utf8_lossy(error.text());
+        let cause = text.strip_prefix("ERR ").unwrap_or(&text);
+        let error = format!("EXECABORT Transaction discarded because of: {cause}");
+        self.refuse(&error.into(), turn.shard);
+        self.drop_stale_watches(turn);
     }
 
     /// Notes that a WATCH has been sent to `owner`.

@@ -51,8 +51,10 @@ fn exec(Context { shard, client }: &mut Context, _: Args, reply: &mut Reply) -> 
 }
 
 fn discard(Context { shard, client }: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
-    client.end_transaction().ok_or(CommandError::new("ERR DISCARD without MULTI"))?;
-    shard.unwatch(client);
+    if client.transaction.is_none() {
+        return Err(CommandError::new("ERR DISCARD without MULTI"));
+    }
+    shard.discard(client);
     reply.ok();
     Ok(())
 }
@@ -65,10 +67,12 @@ fn watch(Context { shard, client }: &mut Context, args: Args, reply: &mut Reply)
     shard.keyspace.touching = false;
     args.rest().iter().for_each(|key| drop(shard.keyspace.open(key)));
     shard.spread_notices();
-    args.rest().iter().for_each(|key| shard.watches.add(client.id, key, &shard.keyspace));
+    let max_bytes = shard.settings().protocol.max_connection_buffer_bytes;
+    let added = shard.watches.add(client.id, args.rest(), max_bytes, &shard.keyspace);
     client.modes.insert(Modes::WATCHING);
     shard.watches.publish(shard.row());
     shard.review_listeners();
+    added?;
     reply.ok();
     Ok(())
 }
@@ -82,7 +86,11 @@ fn unwatch(Context { shard, client }: &mut Context, _: Args, reply: &mut Reply) 
 impl Command {
     /// Whether it runs at once even while its client is queuing.
     pub(crate) fn is_never_queued(&self) -> bool {
-        matches!(self.name, "exec" | "discard" | "multi" | "watch" | "quit" | "reset")
+        self.frames_transaction() || matches!(self.name, "watch" | "quit" | "reset")
+    }
+
+    pub(crate) fn frames_transaction(&self) -> bool {
+        matches!(self.name, "multi" | "exec" | "discard")
     }
 }
 
@@ -104,11 +112,25 @@ impl Shard {
             self.keyspace.arm_undo();
         }
         reply.array(transaction.len());
-        let out = reply.buffer();
+        let (out, database) = (reply.buffer(), client.database);
         let max_len = out.len() + self.settings().requests.max_output_buffer_bytes;
-        transaction.each(|command, arguments| {
+        let outcome = transaction.each(|command, arguments| {
             self.run_nested(client, command, arguments, max_len.saturating_sub(out.len()), out)
-        })
+        });
+        // The log might take the first half if it were asked again, so that is not left to it.
+        if outcome.is_err() && self.keyspace.is_undo_armed() {
+            self.keyspace.roll_back();
+            client.database = database;
+        }
+        outcome
+    }
+
+    /// Forgets the commands that `client` has queued, and the keys that it watches.
+    pub(crate) fn discard(&mut self, client: &mut Client) {
+        if let Some(transaction) = client.end_transaction() {
+            self.spare_transaction = transaction.recycle();
+        }
+        self.unwatch(client);
     }
 
     /// Forgets the keys that `client` watches, and says whether any has changed.

@@ -91,7 +91,7 @@ impl Transaction {
 
     /// The requests that have another shard run it. That shard cannot act on the connection.
     pub(crate) fn encode(&self) -> Result<Vec<u8>, CommandError> {
-        let mut requests = Vec::new();
+        let mut requests = Vec::with_capacity(2 * self.bytes());
         let mut writer = Reply::new(&mut requests, Protocol::Resp2);
         writer.bulks(["MULTI"].iter());
         self.each(|command, arguments| {

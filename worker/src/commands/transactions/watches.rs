@@ -5,7 +5,14 @@ use rapidhash::fast::RandomState;
 use ruvio_shared::board::{Gauge, Row};
 use smallvec::SmallVec;
 
+use crate::commands::{CommandError, Outcome};
 use crate::keyspace::{Change, Keyspace};
+
+/// About what it takes to file a watch, besides two copies of its key.
+const BYTES_PER_WATCH: usize = 80;
+
+const TOO_MANY: CommandError =
+    CommandError::new("ERR watched keys take more than max_connection_buffer_bytes");
 
 #[derive(Default)]
 pub(crate) struct Watches {
@@ -17,6 +24,7 @@ pub(crate) struct Watches {
 #[derive(Default)]
 struct Watcher {
     keys: Vec<Watched>,
+    bytes: usize,
     is_touched: bool,
 }
 
@@ -52,21 +60,35 @@ impl Watches {
         row.set(Gauge::WatchedKeys, self.clients.iter().map(|keys| keys.len() as u64).sum());
     }
 
-    pub(super) fn add(&mut self, client: u64, key: &[u8], keyspace: &Keyspace) {
-        let database = keyspace.selected();
+    /// A client that is refused a watch cannot rely on the others, so its next EXEC fails.
+    pub(super) fn add(
+        &mut self,
+        client: u64,
+        keys: &[&[u8]],
+        max_bytes: usize,
+        keyspace: &Keyspace,
+    ) -> Outcome {
+        let (database, watcher) = (keyspace.selected(), self.watchers.entry(client).or_default());
         self.clients.resize_with(self.clients.len().max(database + 1), HashMap::default);
-        let clients = self.clients[database].entry_ref(key).or_default();
-        if !clients.contains(&client) {
-            clients.push(client);
-            let watched =
-                Watched { database, key: key.into(), existed: keyspace.has(database, key) };
-            self.watchers.entry(client).or_default().keys.push(watched);
+        for &key in keys {
+            if watcher.bytes > max_bytes {
+                watcher.is_touched = true;
+                return Err(TOO_MANY);
+            }
+            let clients = self.clients[database].entry_ref(key).or_default();
+            if !clients.contains(&client) {
+                clients.push(client);
+                let existed = keyspace.has(database, key);
+                watcher.keys.push(Watched { database, key: key.into(), existed });
+                watcher.bytes += 2 * key.len() + BYTES_PER_WATCH;
+            }
         }
+        Ok(())
     }
 
     /// Forgets `client`, and says whether a key that it watched has changed or expired.
     pub(super) fn remove(&mut self, client: u64, keyspace: &Keyspace) -> bool {
-        let Some(Watcher { keys, mut is_touched }) = self.watchers.remove(&client) else {
+        let Some(Watcher { keys, mut is_touched, .. }) = self.watchers.remove(&client) else {
             return false;
         };
         for watched in keys {
