@@ -12,6 +12,7 @@ use crate::interruption::Interruption;
 use crate::judge::Replies;
 use crate::layout::Layout;
 use crate::picks::Picks;
+use crate::transaction::Queue;
 
 /// Ruvio's default `max_value_bytes`.
 const PEER_ARGUMENTS: &[&str] = &["--proto-max-bulk-len", "16mb"];
@@ -78,7 +79,8 @@ impl Arena {
     pub(crate) fn play(&mut self, steps: &[Step], protocol: Protocol) -> Result<(), Difference> {
         let (redis, subject) = self.connect(protocol);
         let others = self.connect_to_others();
-        let mut play = Play { redis, subject, others, started: Instant::now() };
+        let mut play =
+            Play { redis, subject, others, queue: Queue::default(), started: Instant::now() };
         for client in [&mut play.redis, &mut play.subject].into_iter().chain(&mut play.others) {
             assert_eq!(client.run("FLUSHALL"), Value::ok());
         }
@@ -112,6 +114,7 @@ impl Arena {
         if !interruption.ends_connections() {
             return Ok(());
         }
+        play.redis.run("DISCARD");
         let session = play.redis.run("CLIENT INFO");
         let database = session.text().split(' ').find_map(|field| field.strip_prefix("db="));
         let database = database.expect("CLIENT INFO names the database");
@@ -126,6 +129,7 @@ struct Play {
     redis: Client,
     subject: Client,
     others: Vec<Client>,
+    queue: Queue,
     started: Instant,
 }
 
@@ -142,6 +146,11 @@ impl Play {
     }
 
     fn judge(&mut self, step: &Step, redis: &Value, subject: &Value) -> Result<(), Difference> {
+        if let Some(results) = self.queue.follow(step, redis, subject) {
+            return results
+                .iter()
+                .try_for_each(|(step, redis, subject)| self.judge(step, redis, subject));
+        }
         let replies = Replies { step, redis, subject, elapsed: self.started.elapsed() };
         let may_vary = !redis.is_error() && !subject.is_error();
         let are_picked_right = |picks: Picks| picks.agree(&replies, &mut self.redis);
@@ -159,6 +168,8 @@ impl Play {
     }
 
     fn compare_databases(&mut self, layout: Layout) -> Result<(), Difference> {
+        // A sequence that has been cut down may end inside a transaction.
+        self.compare(&[step_on("DISCARD", b"")])?;
         (0..layout.databases()).try_for_each(|database| self.compare_contents(database))
     }
 
@@ -182,11 +193,7 @@ impl Play {
 
 fn step_on(line: &str, key: &[u8]) -> Step {
     let fill = |word: Vec<u8>| if word == b"<key>" { key.to_vec() } else { word };
-    Step {
-        words: split_words(line).into_iter().map(fill).collect(),
-        ends_batch: false,
-        interruption: None,
-    }
+    Step::new(split_words(line).into_iter().map(fill).collect())
 }
 
 fn exchange(client: &mut Client, batch: &[Step]) -> io::Result<Vec<Value>> {

@@ -13,6 +13,7 @@ use crate::families::{self, FAMILIES, Family, SHARED_RULES};
 use crate::interruption::Interruption;
 use crate::layout::Layout;
 use crate::template::Template;
+use crate::transaction;
 
 const KEY_NAMES: &[&[u8]] =
     &[b"a", b"b", b"ab", b"A", b"key:1", b"", b"a*", b"\xff\x00\r\n", &[b'k'; 260]];
@@ -30,6 +31,10 @@ pub(crate) struct Step {
 }
 
 impl Step {
+    pub(crate) fn new(words: Vec<Vec<u8>>) -> Self {
+        Self { words, ends_batch: false, interruption: None }
+    }
+
     pub(crate) fn name(&self) -> String {
         String::from_utf8_lossy(&self.words[0]).to_uppercase()
     }
@@ -86,6 +91,7 @@ pub(crate) struct Generator {
     /// Those of all families that have a type, chosen or not.
     typed: Vec<Grammar>,
     hash_tags: Vec<String>,
+    has_transactions: bool,
 }
 
 impl Generator {
@@ -108,7 +114,8 @@ impl Generator {
             chosen.is_empty() || chosen.iter().any(|name| name == family.name)
         });
         let typed = grammars_where(&Family::has_type);
-        (!grammars.is_empty()).then(|| Self { grammars, typed, hash_tags: layout.hash_tags() })
+        let (hash_tags, has_transactions) = (layout.hash_tags(), is_wanted("MULTI"));
+        (!grammars.is_empty()).then_some(Self { grammars, typed, hash_tags, has_transactions })
     }
 
     /// Mostly one family's commands, so that its values grow; the others bring foreign types.
@@ -120,25 +127,39 @@ impl Generator {
         let mut used_lifetimes = HashSet::new();
         let mut steps = Vec::new();
         while steps.len() < length {
-            let grammar = match rng.u8(..4) {
-                0 | 1 if focus.takes_any_type => one_of(&mut rng, &self.typed),
-                0 => one_of(&mut rng, &self.grammars),
-                _ => focus,
-            };
             let tag = one_of(&mut rng, &self.hash_tags).as_bytes();
-            let template = grammar.pick(&mut rng);
-            let expansion = Expansion {
-                rng: &mut rng,
-                grammar,
-                keys: names.iter().map(|&&name| [name, tag].concat()).collect(),
-                first_key: None,
-                serial: 0,
-                used_lifetimes: &mut used_lifetimes,
-                commands: vec![Vec::new()],
+            let keys: Vec<_> = names.iter().map(|&&name| [name, tag].concat()).collect();
+            let is_wrapped = self.has_transactions && rng.u8(..transaction::ONE_IN) == 0;
+            let is_sharded = self.hash_tags.len() > 1;
+            let mut draw = |rng: &mut Rng| {
+                let grammar = match rng.u8(..4) {
+                    0 | 1 if focus.takes_any_type => one_of(rng, &self.typed),
+                    0 => one_of(rng, &self.grammars),
+                    _ => focus,
+                };
+                let template = grammar.pick(rng);
+                let mut expansion = Expansion {
+                    rng,
+                    grammar,
+                    keys: keys.clone(),
+                    first_key: None,
+                    serial: 0,
+                    used_lifetimes: &mut used_lifetimes,
+                    commands: vec![Vec::new()],
+                };
+                expansion.expand(template);
+                // A word that slips into a key's place would abort a transaction for its slot.
+                if !(is_wrapped && is_sharded) {
+                    expansion.sometimes_spoil();
+                }
+                expansion.commands.into_iter().map(Step::new).collect()
             };
-            for words in expansion.run(template) {
-                let ends_batch = rng.u8(..mean_batch) == 0;
-                steps.push(Step { words, ends_batch, interruption: None });
+            let drawn = match is_wrapped {
+                true => transaction::wrap(&mut rng, &keys, is_sharded, draw),
+                false => draw(&mut rng),
+            };
+            for step in drawn {
+                steps.push(Step { ends_batch: rng.u8(..mean_batch) == 0, ..step });
             }
         }
         steps.retain(|step| !families::breaks_redis(step));
@@ -162,12 +183,6 @@ struct Expansion<'a> {
 }
 
 impl Expansion<'_> {
-    fn run(mut self, template: &Template) -> Vec<Vec<Vec<u8>>> {
-        self.expand(template);
-        self.sometimes_spoil();
-        self.commands
-    }
-
     fn push(&mut self, word: impl Into<Vec<u8>>) {
         self.commands.last_mut().expect("a command is always open").push(word.into());
     }

@@ -10,6 +10,7 @@ mod layout;
 mod picks;
 mod shrink;
 mod template;
+mod transaction;
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;
