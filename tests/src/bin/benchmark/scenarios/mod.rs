@@ -14,6 +14,7 @@ mod sets;
 mod sorted_sets;
 mod streams;
 mod strings;
+mod transactions;
 
 use crate::load::{Pressure, Step};
 
@@ -29,6 +30,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     geo::FAMILY,
     big_values::FAMILY,
     json::FAMILY,
+    transactions::FAMILY,
     persistence::FAMILY,
 ];
 

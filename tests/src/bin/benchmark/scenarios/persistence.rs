@@ -8,7 +8,7 @@ use super::{Data, Family, Setup, SpeedGroup, SpeedRow, row};
 pub(super) const FAMILY: Family = Family { speed: SPEED, memory: &[], stalls: &[] };
 
 #[rustfmt::skip]
-const EVERYSEC: Setup = Setup {
+pub(crate) const EVERYSEC: Setup = Setup {
     shards: 1,
     ruvio_flags: &["--durability", "everysec", "--snapshot-interval-ms", "0"],
     peer_flags: &["--appendonly", "yes", "--appendfsync", "everysec", "--auto-aof-rewrite-percentage", "0"],
