@@ -1,9 +1,28 @@
 //! The libraries that scripts may use besides `redis.*`.
 //!
 //! Invariant: the instruction hook cannot interrupt a native function, so each one here reports
-//! its work to the [`Meter`] and stops when that fails.
+//! its work to the [`Meter`] and stops when that fails. All that they allocate belongs to the Lua
+//! state and counts toward its cap.
+
+mod arrays;
+mod bit;
+mod frame;
+mod json;
+mod msgpack;
+mod output;
+mod pattern;
+mod strings;
+mod structs;
+mod tables;
+#[cfg(test)]
+mod tests;
 
 use std::rc::Rc;
+
+use frame::{Frame, METER_KEY, Results, native};
+
+/// How deep data may nest and a pattern may recurse. The native stack has room for it.
+const MAX_DEPTH: usize = 2000;
 
 /// Takes units of work, each worth about one Lua instruction, and fails once a limit is passed.
 #[derive(Clone)]
@@ -15,9 +34,21 @@ impl Meter {
     }
 }
 
-/// Adds the libraries to the globals, and replaces functions of `string`, `table` and the base
-/// library. Call it before those are made read-only.
+/// Adds the libraries to the globals, and replaces functions of `string`, `table`, `math` and the
+/// base library. Call it before those are made read-only.
 pub(super) fn install(lua: &mlua::Lua, meter: Meter) -> mlua::Result<()> {
     let charge = lua.create_function(move |_, units| (meter.0)(units))?;
-    lua.set_named_registry_value("meter", charge)
+    lua.set_named_registry_value(&METER_KEY.to_string_lossy(), charge)?;
+    // SAFETY: `native!` makes functions that keep Lua's calling convention.
+    unsafe { lua.create_c_function(native!(open)) }?.call(())
+}
+
+fn open(frame: &Frame) -> Results {
+    bit::open(frame);
+    json::open(frame);
+    msgpack::open(frame);
+    strings::open(frame);
+    structs::open(frame);
+    tables::open(frame);
+    0
 }
