@@ -9,6 +9,7 @@
 //! | `store` | Tables, cells and their allocator |
 //!
 //! `persistence` stands beside them: it takes the keyspace's records and images to the disk.
+//! So does `scripting`, which runs Lua for the commands.
 
 mod buffer;
 mod clock;

@@ -53,6 +53,7 @@ metrics! {
         NetOutputBytes,
         ExpiredKeys,
         ExpiredFields,
+        EvictedScripts,
         CheckpointsFailed,
         /// Times that writers had to wait for a checkpoint's writer.
         CheckpointOverloads,
@@ -77,6 +78,9 @@ metrics! {
         WatchingClients,
         WatchedKeys,
         UsedMemory,
+        LuaBytes,
+        CachedScripts,
+        CachedScriptBytes,
         OpsPerSecond,
         /// Records since the published checkpoint.
         UnsavedChanges,

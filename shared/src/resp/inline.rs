@@ -1,7 +1,7 @@
 //! Splits an inline command, as typed into telnet, into its arguments.
 
 /// The words of `line`, or `None` when a quote is left open or is not followed by a space.
-pub(super) fn split_words(mut line: &[u8]) -> Option<Vec<Vec<u8>>> {
+pub fn split_words(mut line: &[u8]) -> Option<Vec<Vec<u8>>> {
     let mut words = Vec::new();
     loop {
         line = line.trim_ascii_start();

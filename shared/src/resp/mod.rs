@@ -6,6 +6,7 @@ mod reply;
 mod request;
 
 pub use double::DoubleText;
+pub use inline::split_words;
 pub use reply::Reply;
 pub use request::{Frame, Limits, Progress, ProtocolError, encode_request, parse_request};
 

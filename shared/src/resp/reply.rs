@@ -142,12 +142,15 @@ impl<'a> Reply<'a> {
 
     /// Text for people to read, such as INFO's.
     pub fn verbatim(&mut self, text: impl AsRef<[u8]>) {
-        let text = text.as_ref();
+        self.verbatim_as(*b"txt", text.as_ref());
+    }
+
+    pub fn verbatim_as(&mut self, format: [u8; 3], text: &[u8]) {
         if self.protocol == Protocol::Resp2 {
             return self.bulk(text);
         }
         self.header(b'=', text.len() + 4);
-        [b"txt:", text, b"\r\n"].into_iter().for_each(|part| self.raw(part));
+        [&format[..], b":", text, b"\r\n"].into_iter().for_each(|part| self.raw(part));
     }
 
     #[inline]

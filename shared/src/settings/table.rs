@@ -168,4 +168,23 @@ declare_settings! {
         list_max_compact_value_bytes: usize = 64, Number(0, 4096),
             "RUVIO_LIST_MAX_COMPACT_VALUE_BYTES", "list-max-compact-value-bytes";
     }
+
+    [scripts] Scripts {
+        /// The longest script or function library.
+        max_bytes: usize = MIB, SIZE,
+            "RUVIO_SCRIPT_MAX_BYTES", "script-max-bytes";
+        /// How many scripts are cached. One more evicts a script that has not been used lately.
+        max_cached: usize = 1024, COUNT,
+            "RUVIO_SCRIPT_MAX_CACHED", "script-max-cached";
+        /// The most commands that a script may call. One that passes this limit or either of the
+        /// next two is stopped and undone.
+        max_calls: u64 = 10_000_000, Number(1, i64::MAX as u64),
+            "RUVIO_SCRIPT_MAX_CALLS", "script-max-calls";
+        /// The most Lua instructions that a script may run.
+        max_instructions: u64 = 1_000_000_000, Number(1, i64::MAX as u64),
+            "RUVIO_SCRIPT_MAX_INSTRUCTIONS", "script-max-instructions";
+        /// How long a script may run, up to an hour. Its shard serves nobody else meanwhile.
+        max_time_ms: u64 = 5000, Number(1, i64::MAX as u64),
+            "RUVIO_SCRIPT_MAX_TIME_MS", "script-max-time-ms";
+    }
 }

@@ -4,6 +4,8 @@ use std::net::IpAddr;
 
 use super::{Layers, Mode, PortMode, Protocol};
 
+const MAX_SCRIPT_TIME_MS: u64 = 60 * 60 * 1000;
+
 impl Layers {
     pub(super) fn validate(&mut self) {
         self.check_port_range("address", self.settings.address.port());
@@ -13,6 +15,7 @@ impl Layers {
         self.check_port_mode();
         self.check_sizes_nest();
         self.check_sync_worker();
+        self.check_script_time();
         if !is_loopback(self.settings.address.ip()) {
             self.check_public_address();
         }
@@ -67,6 +70,15 @@ impl Layers {
                 (self.cite("persistence.sync_worker"), self.cite("persistence.profile"));
             self.problems.push(format!(
                 "{mode} does not go with {profile}; use the always profile, or set sync_worker to auto"
+            ));
+        }
+    }
+
+    fn check_script_time(&mut self) {
+        if self.settings.scripts.max_time_ms > MAX_SCRIPT_TIME_MS {
+            let limit = self.cite("scripts.max_time_ms");
+            self.problems.push(format!(
+                "{limit}: script time limit must be at most {MAX_SCRIPT_TIME_MS} ms"
             ));
         }
     }

@@ -11,6 +11,7 @@ use super::client::{Filter, Monitors, Pause, Roster};
 use super::mail::Mail;
 use super::pubsub::{Audience, Subscriptions};
 use super::relay::Relay;
+use super::scripts::Scripts;
 use super::transactions::{Transaction, Watches};
 use crate::keyspace::{Keyspace, UnixMs};
 use crate::persistence::Storage;
@@ -21,6 +22,7 @@ pub(crate) struct Shard {
     pub(crate) blocked: Blocked,
     pub(super) watches: Watches,
     pub(super) spare_transaction: Option<Box<Transaction>>,
+    pub(crate) scripts: Scripts,
     pub(crate) mail: Mail,
     pub(crate) relay: Relay,
     pub(crate) audience: Audience,
@@ -57,6 +59,7 @@ impl Shard {
             blocked: Blocked::default(),
             watches: Watches::default(),
             spare_transaction: None,
+            scripts: Scripts::new(&start.settings),
             mail: Mail::default(),
             relay: Relay::default(),
             audience: Audience::default(),
@@ -106,6 +109,7 @@ impl Shard {
         self.board.follow_resets(self.start.shard);
         self.row().set(Gauge::UsedMemory, crate::memory::used_bytes() as u64);
         self.publish_storage();
+        self.publish_scripts();
         self.publish_keyspace();
     }
 
@@ -161,6 +165,8 @@ bitflags! {
         const WATCHING = 1 << 1;
         /// The shard that kept its watches has restarted.
         const WATCH_LOST = 1 << 2;
+        /// Its script is running.
+        const SCRIPTING = 1 << 15;
         const SUBSCRIBED = 1 << 8;
         /// Its transaction holds a command that needs the roster.
         const QUEUED_SIGHT = 1 << 11;

@@ -22,6 +22,7 @@ impl CommandError {
     pub(crate) const NO_MAGNITUDE: Self = Self::new(
         "ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807",
     );
+    pub(crate) const KEY_TOO_LONG: Self = Self::new("ERR key is longer than max_key_bytes");
     pub(crate) const NO_SUCH_KEY: Self = Self::new("ERR no such key");
     pub(crate) const CROSS_SLOT: Self =
         Self::new("CROSSSLOT Keys in request don't hash to the same slot");

@@ -95,6 +95,11 @@ fn memory(shard: &Shard, report: &mut Report) {
     let resident = processes(shard).map(|usage| usage.resident_bytes).sum();
     report.size("used_memory", used);
     report.size("used_memory_rss", resident);
+    report.size("used_memory_lua", shard.board.total(Gauge::LuaBytes));
+    report.size("used_memory_scripts", shard.board.total(Gauge::CachedScriptBytes));
+    // Each shard has a copy of the same scripts.
+    let scripts = shard.board.rows().iter().map(|row| row.get(Gauge::CachedScripts)).max();
+    report.field("number_of_cached_scripts", scripts.unwrap_or(0));
     // BullMQ reads the policy here. Both are what CONFIG GET says.
     for (name, value) in shard.settings().config_entries() {
         if matches!(name, "maxmemory" | "maxmemory-policy") {
@@ -115,6 +120,7 @@ fn stats(shard: &Shard, report: &mut Report) {
         ("rejected_connections", Counter::ConnectionsRejected),
         ("expired_subkeys", Counter::ExpiredFields),
         ("expired_keys", Counter::ExpiredKeys),
+        ("evicted_scripts", Counter::EvictedScripts),
         ("keyspace_hits", Counter::KeyspaceHits),
         ("keyspace_misses", Counter::KeyspaceMisses),
         ("total_error_replies", Counter::ErrorReplies),

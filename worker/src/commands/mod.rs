@@ -37,6 +37,7 @@ mod repeats;
 mod row;
 mod sample;
 mod scan;
+mod scripts;
 mod server;
 mod sets;
 mod sort;
@@ -81,6 +82,7 @@ static FAMILIES: &[&Family] = &[
     &sort::FAMILY,
     &databases::FAMILY,
     &transactions::FAMILY,
+    &scripts::FAMILY,
     &pubsub::FAMILY,
     &connection::FAMILY,
     &client::FAMILY,

@@ -352,7 +352,10 @@ impl Command {
         ];
         let speed = if self.flags.contains(Flag::FAST) { Acl::FAST } else { Acl::SLOW };
         let inherited = if self.subcommands.is_empty() { family.acl } else { Acl::empty() };
-        let implied = implied.into_iter().filter(|(flag, _)| self.flags.contains(*flag));
+        // Redis keeps read-only scripts out of @read.
+        let flags =
+            if family.acl == Acl::SCRIPTING { self.flags - Flag::READONLY } else { self.flags };
+        let implied = implied.into_iter().filter(|(flag, _)| flags.contains(*flag));
         implied.fold(self.acl | inherited | speed, |all, (_, acl)| all | acl)
     }
 }

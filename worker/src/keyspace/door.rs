@@ -89,14 +89,14 @@ impl Keyspace {
         let empty = self.new_database(index);
         let database = std::mem::replace(&mut self.databases[index], empty);
         match &mut self.undo {
-            Some(undo) => undo.steps.push(Undo::Flush { index, database: Box::new(database) }),
+            Some(undo) => undo.push(Undo::Flush { index, database: Box::new(database) }),
             None => self.retire(database),
         }
     }
 
     pub(crate) fn swap(&mut self, first: usize, second: usize) {
         self.journal.add(first, &[], Edit::Swap { with: second });
-        self.undo.iter_mut().for_each(|undo| undo.steps.push(Undo::Swap(first, second)));
+        self.undo.iter_mut().for_each(|undo| undo.push(Undo::Swap(first, second)));
         for index in [first, second] {
             self.notices.add_change(index, &[], Cause::Swap);
         }
@@ -234,8 +234,14 @@ impl Door<'_> {
 
     #[cold]
     pub(super) fn push_undo(&mut self, before: Before) {
-        let step = Undo::Key { database: self.keyspace.selected, key: self.key.into(), before };
-        self.keyspace.undo.as_mut().expect("undo is armed").steps.push(step);
+        let way_back = self.keyspace.undo.as_mut().expect("undo is armed");
+        way_back.push_key(self.keyspace.selected, self.key, self.hash, before);
+    }
+
+    /// Whether undo can restore the key already, whatever becomes of it.
+    pub(super) fn is_remembered(&self) -> bool {
+        let way_back = self.keyspace.undo.as_ref().expect("undo is armed");
+        way_back.find_whole(self.keyspace.selected, self.key, self.hash).is_some()
     }
 
     /// Disposes of what the key held before it was replaced or removed.

@@ -81,7 +81,7 @@ impl Keyspace {
     fn log_libraries(&mut self, name: &[u8], edit: Edit) {
         self.journal.add(0, name, edit);
         if let Some(undo) = &mut self.undo {
-            undo.steps.push(Undo::Libraries(self.libraries.clone()));
+            undo.push(Undo::Libraries(self.libraries.clone()));
         }
     }
 }

@@ -59,7 +59,9 @@ pub(crate) struct Keyspace {
     pub(crate) journal: Journal,
     pub(crate) snapshot: Snapshot,
     /// The way back to the start of this group of edits, while undo is armed.
-    undo: Option<WayBack>,
+    undo: Option<Box<WayBack>>,
+    /// An empty one, kept for its buffers.
+    spare_undo: Option<Box<WayBack>>,
     pub(crate) notices: Notices,
     /// Whether the running command counts as an access to its keys.
     pub(crate) touching: bool,
@@ -144,6 +146,7 @@ impl Keyspace {
             journal: Journal::default(),
             snapshot: Snapshot::default(),
             undo: None,
+            spare_undo: None,
             touching: true,
             notices: Notices::default(),
             limits: Limits::from(&Settings::default()),

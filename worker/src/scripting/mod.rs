@@ -1,3 +1,24 @@
-//! Runs Lua scripts.
+//! Runs Lua in a sandbox, within limits. It reaches commands only through a [`Host`].
+//!
+//! Invariant: a script that has met a limit runs no further, whatever it does to catch the error.
 
+mod api;
+mod budget;
+mod cache;
+mod call;
+mod engine;
+mod errors;
+mod flags;
+mod frozen;
 mod libraries;
+mod random;
+mod sandbox;
+mod stack;
+mod to_lua;
+mod to_reply;
+
+pub(crate) use budget::{Limits, Stop};
+pub(crate) use cache::{Cache, Script, Sha};
+pub(crate) use call::{Host, Pace};
+pub(crate) use engine::{Callable, Engine, Failure, Job, Passing};
+pub(crate) use flags::ScriptFlags;

@@ -32,8 +32,6 @@ use crate::keyspace::UnixMs;
 /// A session that has produced this much lets it be sent, and others have their turn.
 const TURN_OUTPUT_BYTES: usize = 256 << 10;
 
-const KEY_TOO_LONG: CommandError = CommandError::new("ERR key is longer than max_key_bytes");
-
 #[derive(Default)]
 pub(crate) struct Session {
     pub(crate) client: Client,
@@ -306,7 +304,7 @@ impl Session {
                 return self.broadcast(command, arguments, encoded, merge, turn);
             }
             Route::CrossSlot => self.refuse(&CommandError::CROSS_SLOT, turn.shard),
-            Route::KeyTooLong => self.refuse(&KEY_TOO_LONG, turn.shard),
+            Route::KeyTooLong => self.refuse(&CommandError::KEY_TOO_LONG, turn.shard),
         }
         true
     }

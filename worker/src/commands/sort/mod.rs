@@ -7,6 +7,7 @@ mod tests;
 
 use pattern::Pattern;
 
+use super::Modes;
 use super::dispatch::REPLY_TOO_LONG;
 use super::key_spec::OptionValues;
 use super::prelude::*;
@@ -45,6 +46,7 @@ struct Sort<'a> {
     gets: Vec<Pattern<'a>>,
     is_descending: bool,
     is_alpha: bool,
+    is_in_script: bool,
     store: Option<&'a [u8]>,
 }
 
@@ -62,7 +64,8 @@ fn sort_ro(context: &mut Context, args: Args, reply: &mut Reply) -> Outcome {
 
 impl<'a> Sort<'a> {
     fn read(context: &Context, mut args: Args<'a>, may_store: bool) -> Result<Self, CommandError> {
-        let mut sort = Self { key: args.bytes()?, count: -1, ..Self::default() };
+        let is_in_script = context.client.modes.contains(Modes::SCRIPTING);
+        let mut sort = Self { key: args.bytes()?, count: -1, is_in_script, ..Self::default() };
         while let Some(option) = args.keyword() {
             match option.upper() {
                 b"ASC" => sort.is_descending = false,

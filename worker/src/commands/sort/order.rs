@@ -35,11 +35,11 @@ impl Sort<'_> {
             Member::Bytes(bytes) => Cow::Borrowed(bytes),
             integer => Cow::Owned(integer.with_bytes(<[u8]>::to_vec)),
         });
-        match (self.keeps_order, self.store) {
+        match (self.keeps_order, self.store.is_some() || self.is_in_script) {
             (false, _) => self.sorted(db, members, wanted),
-            (true, None) => Ok(members.take(wanted.end).skip(wanted.start).collect()),
-            // A set has no order to keep, and what is stored should not be left to chance.
-            (true, Some(_)) => self.by_weight(members.map(|member| Ok(((), member))), wanted),
+            (true, false) => Ok(members.take(wanted.end).skip(wanted.start).collect()),
+            // A set has no order to keep, and neither a store nor a script should get one by chance.
+            (true, true) => self.by_weight(members.map(|member| Ok(((), member))), wanted),
         }
     }
 

@@ -179,6 +179,7 @@ impl<'a, T: Collection> Editor<'a, T> {
             return;
         }
         match self.door.entry().filter(|entry| !entry.is_big()) {
+            Some(_) if self.door.is_remembered() => {}
             Some(packed) => self.door.push_undo(Before::Entry(packed.copy_as(self.door.key))),
             None => self.record.inverses = Some(Inverses::default()),
         }

@@ -1,0 +1,179 @@
+//! Runs Lua for a client, and the commands that it calls.
+//!
+//! Invariant: a script that is stopped leaves nothing behind. One that fails keeps its earlier writes.
+
+use ruvio_shared::resp::Protocol;
+use ruvio_shared::slot::{hash_slot, owner};
+
+use crate::commands::prelude::*;
+use crate::commands::{Client, Command, Flag, Modes, Shard, table};
+use crate::scripting::{Failure, Host, Job, Pace, ScriptFlags, Stop};
+
+/// What a script may do to the data.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::commands) enum Access {
+    Any,
+    Reads,
+}
+
+/// The keys and the other arguments, from `numkeys` and what follows it.
+#[inline]
+pub(in crate::commands) fn split_keys(mut args: Args<'_>) -> Result<[&[&[u8]]; 2], CommandError> {
+    let count = usize::try_from(args.integer()?)
+        .map_err(|_| CommandError::new("ERR Number of keys can't be negative"))?;
+    let parts = args.rest().split_at_checked(count);
+    parts
+        .map(Into::into)
+        .ok_or(CommandError::new("ERR Number of keys can't be greater than number of args"))
+}
+
+impl Context<'_> {
+    /// Runs `job` as part of the running group. `flags` is `None` for a script without a shebang.
+    #[inline]
+    pub(in crate::commands) fn run_lua(
+        &mut self,
+        job: &Job,
+        flags: Option<ScriptFlags>,
+        access: Access,
+        reply: &mut Reply,
+    ) -> Outcome {
+        let Context { shard, client } = self;
+        let access = flags.map_or(Ok(access), |flags| shard.admit_script(flags, access))?;
+        let (engine, limits) = (shard.scripts.engine(), shard.settings().into());
+        let (savepoint, outer) = (shard.keyspace.savepoint(), (client.database, client.protocol));
+        client.modes.insert(Modes::SCRIPTING);
+        let mut host = ScriptHost { shard, client, access, refusal: None };
+        let outcome = engine.run(job, &limits, &mut host, reply);
+        let refusal = host.refusal;
+        client.modes.remove(Modes::SCRIPTING);
+        (client.database, client.protocol) = outer;
+        outcome.map_err(|failure| match failure {
+            Failure::Error(text) => CommandError::joining(&[&text]),
+            Failure::Stopped(stop) => {
+                shard.keyspace.return_to(savepoint);
+                refusal
+                    .unwrap_or_else(|| format!("ERR script stopped and undone: it {stop}").into())
+            }
+        })
+    }
+}
+
+impl Shard {
+    /// The access of a script with `flags`, if it may run at all.
+    fn admit_script(&self, flags: ScriptFlags, access: Access) -> Result<Access, CommandError> {
+        if flags.contains(ScriptFlags::NO_CLUSTER) && self.is_cluster() {
+            Err(CommandError::new("ERR Can not run script on cluster, 'no-cluster' flag is set."))
+        } else if flags.contains(ScriptFlags::NO_WRITES) {
+            Ok(Access::Reads)
+        } else if access == Access::Reads {
+            Err(CommandError::new(
+                "ERR Can not execute a script with write flag using *_ro command.",
+            ))
+        } else {
+            Ok(Access::Any)
+        }
+    }
+}
+
+struct ScriptHost<'a> {
+    shard: &'a mut Shard,
+    client: &'a mut Client,
+    access: Access,
+    /// Why the log would take no more.
+    refusal: Option<CommandError>,
+}
+
+enum Misfit {
+    Unknown,
+    Arity,
+}
+
+#[inline]
+fn resolve(arguments: &[&[u8]]) -> Result<&'static Command, Misfit> {
+    let mut command = table::find(arguments[0]).ok_or(Misfit::Unknown)?;
+    if let ([_, ..], Some(name)) = (command.subcommands, arguments.get(1)) {
+        command = command.subcommand(name).map_err(|_| Misfit::Unknown)?;
+    }
+    if command.accepts(arguments.len()) { Ok(command) } else { Err(Misfit::Arity) }
+}
+
+impl ScriptHost<'_> {
+    #[inline]
+    fn admit(&self, arguments: &[&[u8]]) -> Result<&'static Command, CommandError> {
+        let command = resolve(arguments).map_err(|misfit| {
+            CommandError::new(match misfit {
+                Misfit::Unknown => "ERR Unknown Redis command called from script",
+                Misfit::Arity => "ERR Wrong number of args calling Redis command from script",
+            })
+        })?;
+        if command.flags.contains(NOSCRIPT) {
+            return Err(CommandError::new("ERR This Redis command is not allowed from script"));
+        }
+        if self.access == Access::Reads && has_effects(command) {
+            return Err(CommandError::new(
+                "ERR Write commands are not allowed from read-only scripts.",
+            ));
+        }
+        command.check_nesting(self.shard.settings())?;
+        self.check_keys(command, arguments)?;
+        Ok(command)
+    }
+
+    /// Routing has seen only the keys that the script declares.
+    #[inline]
+    fn check_keys(&self, command: &Command, arguments: &[&[u8]]) -> Outcome {
+        let (settings, here) = (self.shard.settings(), self.shard.start.shard);
+        let is_long = |key: &[u8]| key.len() > settings.protocol.max_key_bytes;
+        if arguments.iter().copied().any(is_long) && command.find_keys(arguments).any(is_long) {
+            return Err(CommandError::KEY_TOO_LONG);
+        }
+        let is_foreign = |key: &&[u8]| owner(hash_slot(key), settings.shards) != here;
+        if settings.shards > 1
+            && let Some(key) = command.find_keys(arguments).find(is_foreign)
+        {
+            let before = "ERR Script attempted to access a non local key in a cluster node: '";
+            let after =
+                "' is another shard's; declare the script's keys and give them one hash tag";
+            return Err(CommandError::quoting_name(before, key, after));
+        }
+        Ok(())
+    }
+}
+
+/// Redis counts a message and a cached cardinality among the writes.
+fn has_effects(command: &Command) -> bool {
+    command.flags.contains(Flag::WRITE)
+        || matches!(command.name, "publish" | "spublish" | "pfcount")
+}
+
+impl Host for ScriptHost<'_> {
+    fn call(
+        &mut self,
+        arguments: &[&[u8]],
+        protocol: Protocol,
+        out: &mut Vec<u8>,
+    ) -> Result<Pace, Stop> {
+        self.client.protocol = protocol;
+        let command = match self.admit(arguments) {
+            Ok(command) => command,
+            Err(error) => {
+                self.shard.refuse(self.client, &error, out);
+                return Ok(Pace::Quick);
+            }
+        };
+        let room = self.shard.settings().requests.max_output_buffer_bytes;
+        if let Err(refusal) = self.shard.run_nested(self.client, command, arguments, room, out) {
+            self.refusal = Some(refusal);
+            return Err(Stop::Log);
+        }
+        Ok(if command.is_quick { Pace::Quick } else { Pace::Slow })
+    }
+
+    fn permits(&self, arguments: &[&[u8]]) -> Result<bool, &'static str> {
+        match resolve(arguments) {
+            Ok(_) => Ok(true),
+            Err(Misfit::Unknown) => Err("ERR Invalid command passed to redis.acl_check_cmd()"),
+            Err(Misfit::Arity) => Err("ERR Wrong number of args for redis.acl_check_cmd()"),
+        }
+    }
+}

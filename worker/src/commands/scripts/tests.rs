@@ -1,0 +1,1 @@
+//! Scripts on one shard: their limits, their cache, and undo.
