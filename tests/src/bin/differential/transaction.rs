@@ -57,6 +57,7 @@ fn stays_with(step: &Step, keys: &[Vec<u8>]) -> bool {
     let count = String::from_utf8_lossy(&step.words[first - 1]).parse().unwrap_or(1);
     step.words[first..].iter().take(count).all(|word| keys.contains(word))
         && families::applies(&step.name(), Layout::Forwarded)
+        && !step.name().ends_with("SUBSCRIBE")
 }
 
 /// The steps that Redis has queued since its last MULTI.
