@@ -168,6 +168,12 @@ impl Command {
     ) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         self.keys.iter().flat_map(move |spec| spec.find(arguments))
     }
+
+    /// What it does with the keys of `spec`, which for SET depends on its options.
+    pub(crate) fn key_use(&self, spec: &KeySpec, arguments: &[&[u8]]) -> KeyUse {
+        let has_get = || arguments.iter().skip(3).any(|word| word.eq_ignore_ascii_case(b"GET"));
+        if self.name == "set" && !has_get() { uses::OVERWRITES } else { spec.usage }
+    }
 }
 
 #[cfg(test)]

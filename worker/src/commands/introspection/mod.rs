@@ -124,7 +124,7 @@ fn getkeysandflags(_: &mut Context, args: Args, reply: &mut Reply) -> Outcome {
         for key in spec.find(args.rest()) {
             reply.array(2);
             reply.bulk(key);
-            describe::key_use(spec.usage, reply);
+            describe::key_use(command.key_use(spec, args.rest()), reply);
         }
     }
     Ok(())
