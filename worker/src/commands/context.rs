@@ -159,7 +159,7 @@ pub(crate) struct Client {
 bitflags! {
     /// What sets a client's commands apart from the usual. With none set, they take the short way.
     #[derive(Clone, Copy, Default)]
-    pub(crate) struct Modes: u16 {
+    pub(crate) struct Modes: u32 {
         /// It has a transaction open.
         const QUEUING = 1;
         const WATCHING = 1 << 1;
@@ -169,12 +169,12 @@ bitflags! {
         const SCRIPTING = 1 << 15;
         const SUBSCRIBED = 1 << 8;
         /// Its transaction holds a command that needs the roster.
-        const QUEUED_SIGHT = 1 << 11;
-        const MONITORING = 1 << 12;
-        const REPLIES_OFF = 1 << 13;
+        const QUEUED_SIGHT = 1 << 16;
+        const MONITORING = 1 << 17;
+        const REPLIES_OFF = 1 << 18;
         /// Its last command was CLIENT REPLY SKIP, or the one after that.
-        const SKIPS_NEXT = 1 << 14;
-        const SKIPS_THIS = 1 << 15;
+        const SKIPS_NEXT = 1 << 19;
+        const SKIPS_THIS = 1 << 20;
         /// With any of these, a reply is dropped.
         const MUTED = Self::REPLIES_OFF.bits() | Self::SKIPS_NEXT.bits() | Self::SKIPS_THIS.bits();
     }
