@@ -19,6 +19,8 @@ pub enum Kind {
     Introduction,
     /// A client's requests, as they came.
     Requests,
+    /// The prefixes of the keys whose changes a client wants to hear of.
+    Prefixes,
     /// Replies for a client, each behind its length.
     Replies,
     /// The payload is how many more bytes of replies the client has room for.
@@ -38,6 +40,9 @@ pub enum Kind {
 pub struct Traits {
     pub protocol: Protocol,
     pub no_touch: bool,
+    /// Whether it is to be told when what it reads changes, and whether its own writes are exempt.
+    pub tracks_reads: bool,
+    pub no_loop: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,8 +60,9 @@ impl Header {
     /// Appends a frame to `out`.
     #[inline]
     pub fn write(self, payload: &[u8], out: &mut Vec<u8>) {
-        let traits =
-            u8::from(self.traits.protocol == Protocol::Resp3) | u8::from(self.traits.no_touch) << 1;
+        let Traits { protocol, no_touch, tracks_reads, no_loop } = self.traits;
+        let bits = [no_loop, tracks_reads, no_touch, protocol == Protocol::Resp3];
+        let traits = bits.into_iter().fold(0, |byte, bit| byte << 1 | u8::from(bit));
         out.extend_from_slice(&[self.kind as u8, traits]);
         out.extend_from_slice(&self.client.to_ne_bytes());
         out.extend_from_slice(&(payload.len() as u64).to_ne_bytes());
@@ -80,10 +86,12 @@ pub fn read_frame<'a>(input: &mut &'a [u8]) -> Option<(Header, &'a [u8])> {
     let (len, rest) = rest.split_first_chunk()?;
     let payload;
     (payload, *input) = rest.split_at_checked(u64::from_ne_bytes(*len) as usize)?;
-    let kind = [Hello, Introduction, Requests, Replies, Credit, HangUp, Close, News, Farewell]
-        [usize::from(kind)];
+    let kind =
+        [Hello, Introduction, Requests, Prefixes, Replies, Credit, HangUp, Close, News, Farewell]
+            [usize::from(kind)];
     let protocol = if traits & 1 == 0 { Protocol::Resp2 } else { Protocol::Resp3 };
-    let traits = Traits { protocol, no_touch: traits & 2 != 0 };
+    let [no_touch, tracks_reads, no_loop] = [2, 4, 8].map(|bit| traits & bit != 0);
+    let traits = Traits { protocol, no_touch, tracks_reads, no_loop };
     Some((Header { kind, traits, client: u64::from_ne_bytes(*client) }, payload))
 }
 
@@ -93,7 +101,12 @@ mod tests {
 
     #[test]
     fn a_frame_reads_back_once_it_is_whole() {
-        let traits = Traits { protocol: Protocol::Resp3, no_touch: true };
+        let traits = Traits {
+            protocol: Protocol::Resp3,
+            no_touch: true,
+            tracks_reads: false,
+            no_loop: true,
+        };
         let (header, mut out) = (Header { kind: Kind::Requests, traits, client: 7 }, Vec::new());
         header.write(b"one ", &mut out);
         extend_frame(0, b"two", &mut out);

@@ -100,6 +100,11 @@ metrics! {
         Channels,
         Patterns,
         ShardChannels,
+        TrackingClients,
+        TrackedKeys,
+        /// Pairs of a tracked key and a client that has read it.
+        TrackedReads,
+        TrackedPrefixes,
     }
 }
 

@@ -10,5 +10,7 @@ mod harness;
 mod limits;
 mod persistence;
 mod protocol;
+mod pubsub;
 mod supervisor;
+mod tracking;
 mod transactions;

@@ -125,7 +125,8 @@ fn reset(Context { shard, client }: &mut Context, _: Args, reply: &mut Reply) ->
     let old = std::mem::take(*client);
     **client = Client {
         id: old.id,
-        modes: old.modes & Modes::SKIPS_THIS,
+        modes: old.modes & (Modes::SKIPS_THIS | Modes::NEW_PREFIXES),
+        redirecting_shards: old.redirecting_shards,
         library_name: old.library_name,
         library_version: old.library_version,
         connected_at: old.connected_at,
@@ -138,6 +139,8 @@ fn reset(Context { shard, client }: &mut Context, _: Args, reply: &mut Reply) ->
 }
 
 fn quit(context: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
+    // The socket lingers for a while, and must not count as listening meanwhile.
+    context.shard.forget(context.client);
     context.client.closing = true;
     reply.ok();
     Ok(())

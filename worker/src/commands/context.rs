@@ -5,6 +5,8 @@ use ruvio_shared::board::{Board, Counter, Gauge, Row};
 use ruvio_shared::control::{Start, ToSupervisor};
 use ruvio_shared::resp::Protocol;
 use ruvio_shared::settings::{PortMode, Settings};
+use ruvio_shared::slot::ShardId;
+use smallvec::SmallVec;
 
 use super::blocking::Blocked;
 use super::client::{Filter, Monitors, Pause, Roster};
@@ -12,6 +14,7 @@ use super::mail::Mail;
 use super::pubsub::{Audience, Subscriptions};
 use super::relay::Relay;
 use super::scripts::Scripts;
+use super::tracking::{Tracker, Tracking};
 use super::transactions::{Transaction, Watches};
 use crate::keyspace::{Keyspace, UnixMs};
 use crate::persistence::Storage;
@@ -26,6 +29,7 @@ pub(crate) struct Shard {
     pub(crate) mail: Mail,
     pub(crate) relay: Relay,
     pub(crate) audience: Audience,
+    pub(super) tracking: Tracking,
     /// Whether the running command is part of a transaction or a script.
     pub(super) is_nested: bool,
     pub(crate) roster: Roster,
@@ -60,9 +64,10 @@ impl Shard {
             watches: Watches::default(),
             spare_transaction: None,
             scripts: Scripts::new(&start.settings),
-            mail: Mail::default(),
+            mail: Mail::new(start.settings.requests.max_output_buffer_bytes),
             relay: Relay::default(),
             audience: Audience::default(),
+            tracking: Tracking::default(),
             is_nested: false,
             roster: Roster::default(),
             kills: Vec::new(),
@@ -110,6 +115,7 @@ impl Shard {
         self.row().set(Gauge::UsedMemory, crate::memory::used_bytes() as u64);
         self.publish_storage();
         self.publish_scripts();
+        self.publish_tracking();
         self.publish_keyspace();
     }
 
@@ -137,6 +143,9 @@ pub(crate) struct Client {
     /// What it has queued since MULTI.
     pub(crate) transaction: Option<Box<Transaction>>,
     pub(crate) subscriptions: Option<Box<Subscriptions>>,
+    pub(crate) tracker: Option<Box<Tracker>>,
+    /// The shards of the clients that redirect their invalidations to this one.
+    pub(crate) redirecting_shards: SmallVec<[ShardId; 8]>,
     pub(crate) no_touch: bool,
     pub(crate) no_evict: bool,
     /// What CLIENT SETNAME and SETINFO gave, or empty.
@@ -165,9 +174,17 @@ bitflags! {
         const WATCHING = 1 << 1;
         /// The shard that kept its watches has restarted.
         const WATCH_LOST = 1 << 2;
+        /// It is to be told when the keys that it reads now change.
+        const TRACKS_READS = 1 << 6;
+        /// Unless it changes them itself.
+        const NO_LOOP = 1 << 7;
+        const SUBSCRIBED = 1 << 8;
+        /// CLIENT CACHING has made an exception of its next command.
+        const CACHING = 1 << 9;
+        /// The other shards have yet to hear of a change in its BCAST prefixes.
+        const NEW_PREFIXES = 1 << 10;
         /// Its script is running.
         const SCRIPTING = 1 << 15;
-        const SUBSCRIBED = 1 << 8;
         /// Its transaction holds a command that needs the roster.
         const QUEUED_SIGHT = 1 << 16;
         const MONITORING = 1 << 17;
@@ -184,7 +201,8 @@ impl Client {
     /// What it takes to run a command on the data in this client's absence.
     pub(super) fn deputy(&self) -> Self {
         let Self { id, protocol, database, no_touch, .. } = *self;
-        Self { id, protocol, database, no_touch, ..Self::default() }
+        let modes = self.modes & (Modes::TRACKS_READS | Modes::NO_LOOP);
+        Self { id, protocol, database, modes, no_touch, ..Self::default() }
     }
 }
 

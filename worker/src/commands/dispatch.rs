@@ -4,7 +4,8 @@ use ruvio_shared::board::Counter;
 use ruvio_shared::resp::Reply;
 
 use super::{
-    Args, Attempt, Client, Command, CommandError, Context, Flag, Handler, Outcome, Shard, Wait,
+    Args, Attempt, Client, Command, CommandError, Context, Flag, Handler, Modes, Outcome, Shard,
+    Wait,
 };
 
 pub(super) const REPLY_TOO_LONG: CommandError =
@@ -105,6 +106,9 @@ impl Shard {
     ) -> Attempt {
         self.keyspace.select(client.database);
         self.keyspace.touching = !client.no_touch;
+        if client.modes.intersects(Modes::TRACKS_READS | Modes::NO_LOOP) {
+            self.track(client, command, arguments);
+        }
         // A write's reply may be the only copy of what it removed, so it is never cut.
         let max_bytes = if command.may_write { usize::MAX } else { room };
         let mut reply = Reply::bounded(out, client.protocol, max_bytes);

@@ -82,6 +82,7 @@ fn server(shard: &Shard, report: &mut Report) {
 fn clients(shard: &Shard, report: &mut Report) {
     report.field("connected_clients", shard.board.total(Gauge::Clients));
     report.field("blocked_clients", shard.board.total(Gauge::BlockedClients));
+    report.field("tracking_clients", shard.board.total(Gauge::TrackingClients));
     report.field("pubsub_clients", shard.board.total(Gauge::Subscribers));
     report.field("watching_clients", shard.board.total(Gauge::WatchingClients));
     report.field("clients_in_timeout_table", shard.board.total(Gauge::ClientsWithTimeout));
@@ -132,6 +133,9 @@ fn stats(shard: &Shard, report: &mut Report) {
         ("pubsub_channels", Gauge::Channels),
         ("pubsub_patterns", Gauge::Patterns),
         ("pubsubshard_channels", Gauge::ShardChannels),
+        ("tracking_total_keys", Gauge::TrackedKeys),
+        ("tracking_total_items", Gauge::TrackedReads),
+        ("tracking_total_prefixes", Gauge::TrackedPrefixes),
     ] {
         report.field(name, board.total(gauge));
     }

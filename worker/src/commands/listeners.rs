@@ -26,7 +26,11 @@ impl Shard {
                 Notice::Message { is_sharded, channel, payload } => {
                     self.send_message(is_sharded, channel, payload);
                 }
+                Notice::Read { .. } | Notice::Author { .. } => {}
             }
+        }
+        if self.tracking.is_on() {
+            self.invalidate_caches(&notices);
         }
         notices.truncate(0);
         self.keyspace.notices = notices;
@@ -34,7 +38,8 @@ impl Shard {
 
     /// Must follow every change in who listens, so that notices cost nothing while nobody does.
     pub(super) fn review_listeners(&mut self) {
-        self.keyspace.notices.are_wanted = !self.blocked.is_empty() || !self.watches.is_empty();
+        self.keyspace.notices.are_wanted =
+            !self.blocked.is_empty() || !self.watches.is_empty() || self.tracking.is_on();
     }
 
     /// Ends all of a client's listening, as it leaves or is reset.
@@ -44,5 +49,6 @@ impl Shard {
         self.stop_monitoring(client);
         self.unwatch(client);
         self.unsubscribe_all(client);
+        self.stop_tracking(client);
     }
 }

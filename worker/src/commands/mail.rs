@@ -4,13 +4,13 @@
 
 use std::collections::VecDeque;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use rapidhash::fast::RandomState;
 use ruvio_shared::board::{Board, Gauge};
 use ruvio_shared::slot::ShardId;
 
-use super::Shard;
 use super::pubsub::Reach;
+use super::{Invalidation, Shard};
 use crate::buffer::Buffer;
 use crate::codec::{Coded, Decoder, coded};
 
@@ -21,7 +21,7 @@ coded! {
     /// What one shard tells another without waiting for an answer. A shard that is down misses it.
     enum News<'a> {
         /// For a client that is connected to the receiver.
-        1 => Push { client: u64, bytes: &'a [u8] },
+        1 => Invalidation { client: u64, bytes: &'a [u8] },
         /// For the receiver's subscribers.
         10 => Message { classic: bool, sharded: bool, channel: &'a [u8], payload: &'a [u8] },
         /// How many of the sender's clients listen to a name.
@@ -36,12 +36,24 @@ coded! {
 #[derive(Default)]
 pub(crate) struct Mail {
     /// By client: its own session collects it, or its stand-in if it is connected to another shard.
-    pushes: HashMap<u64, Buffer, RandomState>,
+    pushes: HashMap<u64, Pushes, RandomState>,
+    /// A client that has more than this unread is cut off, so no more is kept for it.
+    max_bytes: usize,
+    /// The clients that are connected to this shard.
+    pub(crate) connected: HashSet<u64, RandomState>,
     /// The clients that have been posted to since the event loop last woke them.
     pub(crate) addressees: Vec<u64>,
     pub(crate) bulletins: VecDeque<Bulletin>,
     /// News for all that reveals no record, and leaves before any more replies do.
     pub(crate) urgent: Vec<u8>,
+}
+
+/// What waits for one client.
+#[derive(Default)]
+pub(crate) struct Pushes {
+    pub(crate) frames: Buffer,
+    /// Each an [`Invalidation`], which only its own session can word.
+    pub(crate) invalidations: Vec<u8>,
 }
 
 /// News that is ready to be sent.
@@ -71,25 +83,40 @@ impl Recipients {
 }
 
 impl Mail {
+    pub(super) fn new(max_bytes: usize) -> Self {
+        Self { max_bytes, ..Self::default() }
+    }
+
     #[inline]
     pub(crate) fn has_pushes(&self, client: u64) -> bool {
         !self.pushes.is_empty() && self.pushes.contains_key(&client)
     }
 
-    pub(crate) fn take_pushes(&mut self, client: u64) -> Option<Buffer> {
+    pub(crate) fn take_pushes(&mut self, client: u64) -> Option<Pushes> {
         self.pushes.remove(&client)
     }
 
-    /// Queues whole RESP frames for `client`. It is cut off if it has more than `max_bytes` unread.
+    /// Queues whole RESP frames for `client`.
     #[inline]
-    pub(super) fn push(&mut self, client: u64, frames: &[u8], max_bytes: usize) {
+    pub(super) fn push(&mut self, client: u64, frames: &[u8]) {
+        if let Some(pushes) = self.room_for(client) {
+            pushes.frames.tail().extend_from_slice(frames);
+        }
+    }
+
+    pub(crate) fn invalidate(&mut self, client: u64, invalidation: Invalidation) {
+        if let Some(pushes) = self.room_for(client) {
+            invalidation.encode(&mut pushes.invalidations);
+        }
+    }
+
+    #[inline]
+    fn room_for(&mut self, client: u64) -> Option<&mut Pushes> {
         let pushes = self.pushes.entry(client).or_insert_with(|| {
             self.addressees.push(client);
-            Buffer::default()
+            Pushes::default()
         });
-        if pushes.len() <= max_bytes {
-            pushes.tail().extend_from_slice(frames);
-        }
+        (pushes.frames.len() + pushes.invalidations.len() <= self.max_bytes).then_some(pushes)
     }
 
     pub(super) fn rush(&mut self, news: News) {
@@ -125,17 +152,16 @@ impl Shard {
 
     pub(crate) fn hear(&mut self, bulletin: &[u8]) {
         let mut unread = Decoder(bulletin);
-        while !unread.0.is_empty() {
+        while !unread.is_empty() {
             self.act_on(News::decode(&mut unread).expect("news comes from the same build"));
         }
     }
 
     fn act_on(&mut self, news: News) {
-        let max_bytes = self.settings().requests.max_output_buffer_bytes;
         match news {
             News::Orders {} => self.follow_orders(),
             News::Commands { lines } => self.feed_monitors(lines),
-            News::Push { client, bytes } => self.mail.push(client, bytes, max_bytes),
+            News::Invalidation { client, bytes } => self.hear_invalidation(client, bytes),
             News::Message { classic, sharded, channel, payload } => {
                 self.deliver(Reach { classic, sharded }, channel, payload);
             }

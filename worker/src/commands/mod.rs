@@ -45,6 +45,7 @@ mod sorted_sets;
 mod streams;
 mod strings;
 pub(crate) mod table;
+mod tracking;
 mod transactions;
 #[cfg(test)]
 pub(crate) mod transcript;
@@ -58,6 +59,7 @@ pub(crate) use key_spec::{KeyPosition, KeySpec};
 pub(crate) use relay::LIBRARIAN;
 pub(crate) use row::{Command, Family, Flag, Handler, Merge, Scope};
 pub(crate) use scan::shard_of_cursor;
+pub(crate) use tracking::Invalidation;
 
 /// What a handler returns. Its reply has been written if this is `Ok`.
 type Outcome = Result<(), CommandError>;

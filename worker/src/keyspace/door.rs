@@ -81,11 +81,12 @@ impl Keyspace {
 
     /// Empties database `index` at once. Its memory is freed in slices afterwards.
     pub(crate) fn flush(&mut self, index: usize) {
+        // As in Redis, clients' caches are flushed even with an empty database.
+        self.notices.add_change(index, &[], Cause::Flush);
         if self.databases[index].entries.len() == 0 {
             return;
         }
         self.journal.add(index, &[], Edit::Flush);
-        self.notices.add_change(index, &[], Cause::Flush);
         let empty = self.new_database(index);
         let database = std::mem::replace(&mut self.databases[index], empty);
         match &mut self.undo {

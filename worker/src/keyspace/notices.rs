@@ -15,6 +15,15 @@ pub(crate) struct Notices {
 #[derive(Clone, Copy)]
 pub(crate) enum Notice<'a> {
     Change(Change<'a>),
+    /// A client may be caching a key.
+    Read {
+        client: u64,
+        key: &'a [u8],
+    },
+    /// The edits that follow are those of a client that does not want to hear of its own.
+    Author {
+        client: u64,
+    },
     /// What PUBLISH or SPUBLISH sent.
     Message {
         is_sharded: bool,
@@ -59,6 +68,8 @@ struct Listed {
 enum Head {
     Change { database: usize, cause: Cause },
     Message { is_sharded: bool },
+    Read { client: u64 },
+    Author { client: u64 },
 }
 
 /// Room for more notices than this is not kept.
@@ -76,6 +87,14 @@ impl Notices {
     /// Holds a message back until the group has ended.
     pub(crate) fn add_message(&mut self, is_sharded: bool, channel: &[u8], payload: &[u8]) {
         self.push(Head::Message { is_sharded }, channel, payload);
+    }
+
+    pub(crate) fn add_read(&mut self, client: u64, key: &[u8]) {
+        self.push(Head::Read { client }, key, &[]);
+    }
+
+    pub(crate) fn add_author(&mut self, client: u64) {
+        self.push(Head::Author { client }, &[], &[]);
     }
 
     fn push(&mut self, head: Head, first: &[u8], second: &[u8]) {
@@ -102,6 +121,8 @@ impl Notices {
                     let key = Some(first).filter(|_| !matches!(cause, Cause::Flush | Cause::Swap));
                     Notice::Change(Change { database, key, cause })
                 }
+                Head::Read { client } => Notice::Read { client, key: first },
+                Head::Author { client } => Notice::Author { client },
                 Head::Message { is_sharded } => {
                     Notice::Message { is_sharded, channel: first, payload: second }
                 }

@@ -146,7 +146,10 @@ impl Worker {
         if header.kind == Kind::Hello {
             self.outboxes[usize::from(peer)].is_up = true;
             self.shard.repeat_census();
-            return self.endpoints.wake_where(|session, _| session.welcome(peer));
+            return self.endpoints.wake_where(|session, _| {
+                session.renew_prefixes(peer, &mut self.outboxes[usize::from(peer)]);
+                session.welcome(peer)
+            });
         } else if header.kind == Kind::News {
             return self.shard.hear(payload);
         } else if header.kind == Kind::Introduction {
@@ -157,6 +160,9 @@ impl Worker {
         match (header.kind, &mut endpoint.transport) {
             (Kind::Requests, Transport::Link(_)) => {
                 endpoint.session.take_requests(header.traits, payload)
+            }
+            (Kind::Prefixes, Transport::Link(_)) => {
+                endpoint.session.take_prefixes(payload, &mut self.shard)
             }
             (Kind::Replies, Transport::Socket(_)) => endpoint.session.take_replies(peer, payload),
             (Kind::Credit, Transport::Link(stand_in)) => {

@@ -129,6 +129,7 @@ impl Worker {
         if is_stranger {
             session.dismiss(&DENIED, &mut self.shard);
         }
+        self.shard.mail.connected.insert(id);
         self.endpoints.insert(session, Transport::Socket(Connection::new(stream, self.now)));
         self.shard.row().set(Gauge::Clients, self.endpoints.connections() as u64);
         Ok(())

@@ -180,6 +180,7 @@ impl Worker {
 
     fn close(&mut self, key: usize) {
         let Some(mut endpoint) = self.endpoints.remove(key) else { return };
+        self.shard.mail.connected.remove(&endpoint.session.client.id);
         self.shard.forget(&mut endpoint.session.client);
         endpoint.session.release_stand_ins(&mut self.outboxes);
         self.shard.row().set(Gauge::Clients, self.endpoints.connections() as u64);
@@ -197,6 +198,10 @@ impl StandIn {
             self.credit -= session.output.len() as isize;
             session.output.clear();
         }
-        if session.pause == Pause::TurnOver { Next::Again } else { Next::Sleep }
+        if session.take_later_requests() || session.pause == Pause::TurnOver {
+            Next::Again
+        } else {
+            Next::Sleep
+        }
     }
 }

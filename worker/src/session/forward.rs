@@ -12,7 +12,7 @@ use ruvio_shared::slot::ShardId;
 
 use super::lanes::{Source, write_framed};
 use super::{Outbox, Request, Route, Session, Turn};
-use crate::commands::{Command, CommandError, Merge, Shard};
+use crate::commands::{Client, Command, CommandError, Merge, Modes, Shard};
 
 /// How much of a client's requests may be out on other shards, beyond the last one sent.
 const REQUEST_WINDOW_BYTES: usize = 1 << 20;
@@ -92,14 +92,32 @@ impl Session {
 
     #[inline]
     pub(super) fn send(&mut self, encoded: &[u8], to: ShardId, turn: &mut Turn) {
-        // From now on the client has a stand-in there.
-        if !std::mem::replace(&mut self.lanes.lane(to).is_introduced, true) {
-            self.introduce(&mut turn.outboxes[usize::from(to)]);
-        }
-        let traits = Traits { protocol: self.client.protocol, no_touch: self.client.no_touch };
+        self.ensure_stand_in(to, &mut turn.outboxes[usize::from(to)]);
+        let traits = self.traits();
         let header = Header { kind: Kind::Requests, traits, client: self.client.id };
         turn.outboxes[usize::from(to)].push(header, encoded);
         turn.shard.row().add(Counter::ForwardedCommands, 1);
+    }
+
+    #[inline]
+    fn traits(&self) -> Traits {
+        let Client { protocol, no_touch, modes, .. } = self.client;
+        let [tracks_reads, no_loop] =
+            [Modes::TRACKS_READS, Modes::NO_LOOP].map(|mode| modes.contains(mode));
+        Traits { protocol, no_touch, tracks_reads, no_loop }
+    }
+
+    fn adopt(&mut self, Traits { protocol, no_touch, tracks_reads, no_loop }: Traits) {
+        (self.client.protocol, self.client.no_touch) = (protocol, no_touch);
+        self.client.modes.set(Modes::TRACKS_READS, tracks_reads);
+        self.client.modes.set(Modes::NO_LOOP, no_loop);
+    }
+
+    #[inline]
+    pub(super) fn ensure_stand_in(&mut self, on: ShardId, outbox: &mut Outbox) {
+        if !std::mem::replace(&mut self.lanes.lane(on).is_introduced, true) {
+            self.introduce(outbox);
+        }
     }
 
     #[cold]
@@ -135,8 +153,22 @@ impl Session {
 
     /// Takes the payload of a `Requests` frame, as a stand-in.
     pub(crate) fn take_requests(&mut self, traits: Traits, requests: &[u8]) {
-        (self.client.protocol, self.client.no_touch) = (traits.protocol, traits.no_touch);
-        self.input.tail().extend_from_slice(requests);
+        if self.later_requests.is_empty() && (self.input.is_empty() || traits == self.traits()) {
+            self.adopt(traits);
+            self.input.tail().extend_from_slice(requests);
+        } else {
+            self.later_requests.push_back((traits, requests.to_vec()));
+        }
+    }
+
+    /// Goes on to the requests with other traits once those before have run. False if it did not.
+    #[inline]
+    pub(crate) fn take_later_requests(&mut self) -> bool {
+        let next = self.later_requests.pop_front_if(|_| self.input.is_empty());
+        let Some((traits, requests)) = next else { return false };
+        self.adopt(traits);
+        self.input.tail().extend_from_slice(&requests);
+        true
     }
 
     /// Takes the payload of a `Replies` frame.
@@ -147,6 +179,7 @@ impl Session {
     /// Answers what `dead` left unanswered, and says whether there was any.
     pub(crate) fn mourn(&mut self, dead: ShardId, shard: &Shard) -> bool {
         self.mourn_watches(dead);
+        let has_invalidations = self.mourn_tracking(dead, shard);
         self.lanes.used().for_each(|(shard, lane)| lane.is_introduced &= shard != dead);
         let unanswered = self.lanes.unanswered(dead);
         let error = CommandError::from(format!(
@@ -157,7 +190,7 @@ impl Session {
                 shard.refuse(&self.client, &error, out)
             });
         }
-        unanswered > 0
+        unanswered > 0 || has_invalidations
     }
 
     /// Lets the client's stand-ins go on replying.

@@ -14,8 +14,15 @@ use crate::buffer::Buffer;
 use crate::commands::Merge;
 
 const LENGTH_BYTES: usize = size_of::<usize>();
-/// Set in the length of a frame that holds pushes.
-const IS_PUSH: usize = 1 << (usize::BITS - 1);
+/// The top bits of a frame's length say what it holds.
+const CONTENT_SHIFT: u32 = usize::BITS - 2;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Content {
+    Reply,
+    Pushes,
+    Invalidations,
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum Source {
@@ -32,6 +39,8 @@ pub(super) struct Lanes {
     /// By shard, once it has been used.
     lanes: Vec<Option<Lane>>,
     pub(super) has_passed_pushes: bool,
+    /// Those that have left their lanes, for the session to word.
+    pub(super) invalidations: Vec<u8>,
 }
 
 #[derive(Default)]
@@ -54,26 +63,33 @@ pub(super) fn write_framed<R>(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>
     result
 }
 
-pub(super) fn write_push(out: &mut Vec<u8>, pushes: &[u8]) {
-    out.extend_from_slice(&(pushes.len() | IS_PUSH).to_ne_bytes());
-    out.extend_from_slice(pushes);
+/// Appends a frame that answers no request, unless it would be empty.
+pub(super) fn write_unasked(out: &mut Vec<u8>, content: Content, bytes: &[u8]) {
+    if !bytes.is_empty() {
+        out.extend_from_slice(&(bytes.len() | (content as usize) << CONTENT_SHIFT).to_ne_bytes());
+        out.extend_from_slice(bytes);
+    }
 }
 
-/// The contents of each frame, and whether they are pushes.
 #[inline]
-fn frames(mut bytes: &[u8]) -> impl Iterator<Item = (&[u8], bool)> {
+pub(super) fn frames(mut bytes: &[u8]) -> impl Iterator<Item = (&[u8], Content)> {
     std::iter::from_fn(move || {
         let (length, rest) = bytes.split_first_chunk()?;
-        let contents;
+        let frame;
         let len = usize::from_ne_bytes(*length);
-        (contents, bytes) = rest.split_at(len & !IS_PUSH);
-        Some((contents, len & IS_PUSH != 0))
+        (frame, bytes) = rest.split_at(len & ((1 << CONTENT_SHIFT) - 1));
+        let content = match len >> CONTENT_SHIFT {
+            0 => Content::Reply,
+            1 => Content::Pushes,
+            _ => Content::Invalidations,
+        };
+        Some((frame, content))
     })
 }
 
 /// How many replies there are in `bytes`.
-pub(super) fn count_framed(bytes: &[u8]) -> usize {
-    frames(bytes).filter(|(_, is_push)| !is_push).count()
+fn count_framed(bytes: &[u8]) -> usize {
+    frames(bytes).filter(|(_, content)| *content == Content::Reply).count()
 }
 
 impl Lane {
@@ -89,16 +105,19 @@ impl Lane {
         self.credit_owed += len;
     }
 
-    /// Moves the pushes at the front to `output`, and says whether there were any.
+    /// Moves on what is at the front and is no reply, and says whether there was any.
     #[inline]
-    fn pass_pushes(&mut self, output: &mut Buffer) -> bool {
+    fn pass_pushes(&mut self, output: &mut Buffer, invalidations: &mut Vec<u8>) -> bool {
         let mut has_any = false;
-        while let Some((pushes, true)) = { frames(self.replies.unread()).next() } {
-            output.tail().extend_from_slice(pushes);
+        loop {
+            match { frames(self.replies.unread()).next() } {
+                Some((bytes, Content::Pushes)) => output.tail().extend_from_slice(bytes),
+                Some((bytes, Content::Invalidations)) => invalidations.extend_from_slice(bytes),
+                Some((_, Content::Reply)) | None => return has_any,
+            }
             self.pop();
             has_any = true;
         }
-        has_any
     }
 }
 
@@ -175,8 +194,9 @@ impl Lanes {
         while let Some(&(source, request_bytes, is_wanted)) = self.queue.front() {
             match source {
                 Source::Shard(shard) => {
-                    self.has_passed_pushes |= self.lane(shard).pass_pushes(output);
-                    let lane = self.lane(shard);
+                    let lane = self.lanes.get_mut(usize::from(shard)).and_then(Option::as_mut);
+                    let Some(lane) = lane else { break };
+                    self.has_passed_pushes |= lane.pass_pushes(output, &mut self.invalidations);
                     let Some(reply) = lane.first() else { break };
                     if reply.is_empty() {
                         self.abandon();
@@ -208,7 +228,7 @@ impl Lanes {
     #[inline]
     fn pass_pushes(&mut self, output: &mut Buffer) {
         for lane in self.lanes.iter_mut().flatten() {
-            self.has_passed_pushes |= lane.pass_pushes(output);
+            self.has_passed_pushes |= lane.pass_pushes(output, &mut self.invalidations);
         }
     }
 

@@ -10,18 +10,21 @@ mod lanes;
 mod merge;
 mod outbox;
 mod route;
+mod tracking;
 mod transaction;
 
+use std::collections::VecDeque;
 use std::time::Instant;
 
 pub(crate) use batch::{Batch, Share};
 use batch::{End, Request};
 use care::Sightings;
 pub(crate) use forward::REPLY_WINDOW_BYTES;
-use lanes::{Lanes, Source, count_framed, write_framed, write_push};
+use lanes::{Content, Lanes, Source, frames, write_framed, write_unasked};
 pub(crate) use outbox::Outbox;
 use route::Route;
 use ruvio_shared::board::Counter;
+use ruvio_shared::link::Traits;
 use ruvio_shared::resp::Progress;
 use ruvio_shared::slot::ShardId;
 
@@ -53,6 +56,8 @@ pub(crate) struct Session {
     /// How far the partial request at the start of the input has been read.
     progress: Progress,
     lanes: Lanes,
+    /// A stand-in's requests that wait for its input to empty, since they have other traits.
+    later_requests: VecDeque<(Traits, Vec<u8>)>,
     /// The shard that held up the input by being down, and since when.
     stranded: Option<(ShardId, Instant)>,
 }
@@ -114,6 +119,7 @@ impl Session {
                 self.pause = if wants_roster { Pause::TurnOver } else { Pause::Waiting };
                 return used;
             }
+            self.follow_up(request, backlog, turn);
             used = request.input_end;
         }
         self.stranded = None;
@@ -160,6 +166,8 @@ impl Session {
         self.collect_pushes(shard);
         self.client.closing |= self.lanes.drain(&mut self.output).is_break();
         if std::mem::take(&mut self.lanes.has_passed_pushes) {
+            let invalidations = std::mem::take(&mut self.lanes.invalidations);
+            self.pass_invalidations(&invalidations, shard);
             self.check_backlog(shard);
         }
         self.waits_on.take_if(|_| self.lanes.is_empty());
@@ -174,15 +182,27 @@ impl Session {
     }
 
     fn take_pushes(&mut self, shard: &mut Shard) {
-        let Some(pushes) = shard.mail.take_pushes(self.client.id) else { return };
-        if self.is_stand_in {
-            return write_push(self.output.tail(), pushes.unread());
-        } else if self.awaits_replies() {
-            write_push(self.lanes.lane(shard.start.shard).replies.tail(), pushes.unread());
-        } else {
-            self.output.append(pushes);
+        let id = self.client.id;
+        // An answer that is still on its way may be what they outdate.
+        if self.client.is_parked && shard.blocked.answers.iter().any(|(client, _)| *client == id) {
+            return;
         }
-        self.check_backlog(shard);
+        let Some(mut pushes) = shard.mail.take_pushes(id) else { return };
+        if self.is_stand_in || self.awaits_replies() {
+            let out = match self.is_stand_in {
+                true => self.output.tail(),
+                false => self.lanes.lane(shard.start.shard).replies.tail(),
+            };
+            write_unasked(out, Content::Pushes, pushes.frames.unread());
+            write_unasked(out, Content::Invalidations, &pushes.invalidations);
+            pushes.frames.clear();
+        } else {
+            self.output.append(pushes.frames);
+            self.pass_invalidations(&pushes.invalidations, shard);
+        }
+        if !self.is_stand_in {
+            self.check_backlog(shard);
+        }
     }
 
     /// Cuts off a client that has left too much unread. Requests can be paused; pushes cannot.
@@ -209,7 +229,13 @@ impl Session {
     ) {
         let retracted = self.output.split_off(settled_bytes);
         if self.is_stand_in {
-            (0..count_framed(&retracted)).for_each(|_| self.refuse(error, shard));
+            for (bytes, content) in frames(&retracted) {
+                match content {
+                    Content::Reply => self.refuse(error, shard),
+                    Content::Pushes => {}
+                    Content::Invalidations => write_unasked(self.output.tail(), content, bytes),
+                }
+            }
         } else {
             self.lanes.abandon();
             self.client.closing = false;
@@ -230,6 +256,8 @@ impl Session {
     /// Whether its client may stay silent for any time, as it waits for pushes.
     pub(crate) fn awaits_pushes(&self) -> bool {
         self.client.modes.intersects(Modes::SUBSCRIBED | Modes::MONITORING)
+            || self.client.tracker.is_some()
+            || !self.client.redirecting_shards.is_empty()
     }
 
     /// Frees memory that a burst left behind.

@@ -11,6 +11,7 @@ pub(super) use pause::Pause;
 pub(crate) use roster::{Roster, Sight, Vitals};
 
 use super::prelude::*;
+use super::tracking::options;
 use super::{Flag, Modes};
 
 const USUAL: &[Flag] = &[NOSCRIPT, LOADING, STALE];
@@ -19,7 +20,9 @@ const FOR_ADMINS: &[Flag] = &[ADMIN, NOSCRIPT, LOADING, STALE];
 #[rustfmt::skip]
 pub(super) static FAMILY: Family = Family { group: "connection", acl: Acl::CONNECTION, commands: &[
     container("client", &[
+        server_row("client|caching",  3, USUAL,      options::caching).doc("<YES | NO>", "Says whether the next command's keys are tracked, under OPTIN or OPTOUT."),
         server_row("client|getname",  2, USUAL,      getname).doc("", "Gives this connection's name."),
+        server_row("client|getredir", 2, USUAL,      options::getredir).doc("", "Gives the id of the connection that gets this one's invalidations."),
         server_row("client|id",       2, USUAL,      id).doc("", "Gives this connection's id, which no other has on any shard."),
         server_row("client|info",     2, USUAL,      roster::info).sees(Sight::Itself).doc("", "Describes this connection in one line."),
         server_row("client|kill",    -3, FOR_ADMINS, kill::kill).sees(Sight::Identities).scope(Scope::Everywhere(Merge::Found))
@@ -32,6 +35,9 @@ pub(super) static FAMILY: Family = Family { group: "connection", acl: Acl::CONNE
         server_row("client|reply",    3, USUAL,      set_replies).doc("<ON | OFF | SKIP>", "Says whether this connection gets replies, or skips the next one."),
         server_row("client|setinfo",  4, USUAL,      setinfo).doc("<LIB-NAME name | LIB-VER version>", "Records which library this connection uses."),
         server_row("client|setname",  3, USUAL,      setname).doc("name", "Names this connection; an empty name removes it."),
+        server_row("client|tracking", -3, USUAL,     options::tracking)
+            .doc("<ON | OFF> [REDIRECT id] [PREFIX prefix [PREFIX prefix ...]] [BCAST] [OPTIN] [OPTOUT] [NOLOOP]", "Says whether this connection is told when keys that it caches change."),
+        server_row("client|trackinginfo", 2, USUAL,  options::trackinginfo).doc("", "Gives this connection's tracking options."),
         server_row("client|unblock", -3, FOR_ADMINS, unblock).scope(Scope::AlwaysEverywhere(Merge::Sum))
             .doc("id [TIMEOUT | ERROR]", "Ends a client's wait for a key, as a timeout does or with an error."),
         server_row("client|unpause",  2, FOR_ADMINS, pause::unpause).doc("", "Ends a pause."),

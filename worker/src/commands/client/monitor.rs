@@ -149,8 +149,7 @@ impl Shard {
     }
 
     pub(in crate::commands) fn feed_monitors(&mut self, lines: &[u8]) {
-        let max_bytes = self.settings().requests.max_output_buffer_bytes;
-        self.monitors.clients.iter().for_each(|&client| self.mail.push(client, lines, max_bytes));
+        self.monitors.clients.iter().for_each(|&client| self.mail.push(client, lines));
     }
 }
 

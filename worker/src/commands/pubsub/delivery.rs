@@ -84,12 +84,11 @@ impl Shard {
         channel: &[u8],
         payload: &[u8],
     ) -> usize {
-        let max_bytes = self.settings().requests.max_output_buffer_bytes;
         let (mut frame, mut receivers) = (std::mem::take(&mut self.audience.frame), 0);
         let mut send = |subscribers: &Subscribers, words: &[&[u8]]| {
             frame.clear();
             Reply::new(&mut frame, Protocol::Resp2).bulks(words.iter());
-            fan_out(&mut frame, subscribers, &mut self.mail, max_bytes);
+            fan_out(&mut frame, subscribers, &mut self.mail);
             receivers += subscribers.len();
         };
         let audience = &self.audience;
@@ -114,13 +113,13 @@ impl Shard {
 }
 
 /// A message differs between the protocols only in its first byte.
-fn fan_out(frame: &mut [u8], subscribers: &Subscribers, mail: &mut Mail, max_bytes: usize) {
+fn fan_out(frame: &mut [u8], subscribers: &Subscribers, mail: &mut Mail) {
     let mut kind = Protocol::Resp2;
     for (&client, &protocol) in subscribers {
         // Storing a byte just before the copy would stall it, so that is done only on a change.
         if std::mem::replace(&mut kind, protocol) != protocol {
             frame[0] = if protocol == Protocol::Resp2 { b'*' } else { b'>' };
         }
-        mail.push(client, frame, max_bytes);
+        mail.push(client, frame);
     }
 }

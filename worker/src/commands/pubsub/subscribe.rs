@@ -148,7 +148,7 @@ fn confirm(
     if shard.is_nested {
         reply.raw(&frame);
     } else {
-        shard.mail.push(client.id, &frame, shard.start.settings.requests.max_output_buffer_bytes);
+        shard.mail.push(client.id, &frame);
     }
 }
 

@@ -6,12 +6,13 @@
 mod connection;
 mod reply;
 mod request;
+mod subscriber;
 
 use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use hdrhistogram::Histogram;
 use mio::{Events, Poll, Token};
 
@@ -20,6 +21,7 @@ use reply::Check;
 pub(crate) use reply::Expect;
 use request::Template;
 pub(crate) use request::{KEY_BYTES, Picker};
+use subscriber::Subscribers;
 
 /// How long a server may leave every connection unanswered.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -62,6 +64,8 @@ impl Tally {
 pub(crate) struct Load {
     poll: Poll,
     connections: Vec<Connection>,
+    /// Their tokens follow those of the connections.
+    subscribers: Subscribers,
     template: Template,
     checks: Vec<Check>,
     picker: Picker,
@@ -92,7 +96,15 @@ impl Load {
         let connections = (0..pressure.connections)
             .map(|index| Connection::open(address, batch.clone(), poll.registry(), Token(index)))
             .collect::<Result<_>>()?;
-        Ok(Self { poll, connections, template, checks, picker })
+        let subscribers = match steps {
+            [(command, Expect::HeardBy(count))] => {
+                let channel = command.split(' ').nth(1).context("PUBLISH needs a channel")?;
+                let tokens = (pressure.connections..).take(*count).map(Token);
+                Subscribers::open(address, channel, &value, poll.registry(), tokens)?
+            }
+            _ => Subscribers::default(),
+        };
+        Ok(Self { poll, connections, subscribers, template, checks, picker })
     }
 
     /// Sends until the picker runs out.
@@ -102,25 +114,29 @@ impl Load {
 
     /// Sends for `duration` at most, then waits for the replies that are still due.
     pub(crate) fn run_for(&mut self, duration: Duration, tally: &mut Tally) -> Result<()> {
-        let Self { poll, connections, template, checks, picker } = self;
-        let mut events = Events::with_capacity(connections.len());
+        let Self { poll, connections, subscribers, template, checks, picker } = self;
+        let mut events = Events::with_capacity(connections.len() + subscribers.len());
         let start = Instant::now();
         let mut busy = 0;
         for connection in connections.iter_mut() {
             busy += usize::from(connection.send(template, checks, picker, Instant::now())?);
         }
-        while busy > 0 {
+        while busy > 0 || !subscribers.have_heard_all() {
             match poll.poll(&mut events, Some(PATIENCE)) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 outcome => outcome?,
             }
             ensure!(!events.is_empty(), "no reply came for {PATIENCE:?}");
             for event in &events {
-                let connection = &mut connections[event.token().0];
+                let Some(connection) = connections.get_mut(event.token().0) else {
+                    subscribers.receive(event.token().0 - connections.len())?;
+                    continue;
+                };
                 connection.flush()?;
                 if event.is_readable() && connection.receive(checks)? {
                     let now = Instant::now();
                     tally.record(now - connection.sent_at, connection.requests_in_batch);
+                    subscribers.expect(connection.requests_in_batch);
                     if now - start >= duration || !connection.send(template, checks, picker, now)? {
                         busy -= 1;
                     }

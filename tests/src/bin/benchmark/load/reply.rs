@@ -18,6 +18,8 @@ pub(crate) enum Expect {
     ValuePrefix(usize),
     /// An array of so many of the data set's value.
     Values(usize),
+    /// This number: so many subscribers are opened, and must get the value on the command's channel.
+    HeardBy(usize),
     /// Any integer.
     Integer,
     /// A reply of any shape that is no error and holds none. A null is one too.
@@ -48,6 +50,7 @@ impl Check {
             Expect::Values(count) => Self::Bytes(
                 [format!("*{count}\r\n").into_bytes(), bulk_string(value).repeat(count)].concat(),
             ),
+            Expect::HeardBy(count) => Self::Bytes(format!(":{count}\r\n").into()),
             Expect::Integer => Self::Integer,
             Expect::Any => Self::Any,
             Expect::Something => Self::Something,

@@ -10,6 +10,7 @@ mod hyperloglogs;
 mod json;
 mod lists;
 pub(crate) mod persistence;
+mod pubsub;
 mod sets;
 mod sorted_sets;
 mod streams;
@@ -31,6 +32,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     big_values::FAMILY,
     json::FAMILY,
     transactions::FAMILY,
+    pubsub::FAMILY,
     persistence::FAMILY,
 ];
 
