@@ -23,8 +23,14 @@ impl Namespace {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Change {
-    Put { name: Vec<u8>, value: Vec<u8> },
-    Remove { name: Vec<u8> },
+    Put {
+        name: Vec<u8>,
+        #[serde(with = "serde_bytes")]
+        value: Vec<u8>,
+    },
+    Remove {
+        name: Vec<u8>,
+    },
     Clear,
 }
 

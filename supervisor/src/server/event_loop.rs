@@ -99,7 +99,7 @@ impl<'board> Supervisor<'board> {
         let waker = Waker::new(poll.registry(), Source::Publisher.token())?;
         Ok(Self {
             rounds: Rounds::new(start.settings.shards),
-            relay: Relay::new(start.settings.shards, 1024),
+            relay: Relay::new(start.settings.shards, start.settings.scripts.max_cached),
             publisher: storage.map(|storage| Publisher::start(storage, waker)).transpose()?,
             start,
             cores,

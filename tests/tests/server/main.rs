@@ -6,6 +6,7 @@ mod ctl;
 mod expiry;
 mod faults;
 mod forwarding;
+mod functions;
 mod harness;
 mod limits;
 mod persistence;

@@ -40,13 +40,7 @@ impl Shard {
         };
         match &client.transaction {
             None => is_in_the_way(command, arguments),
-            Some(queued) if command.name == "exec" => queued
-                .each(
-                    |command, arguments| {
-                        if is_in_the_way(command, arguments) { Err(()) } else { Ok(()) }
-                    },
-                )
-                .is_err(),
+            Some(queued) if command.name == "exec" => queued.any(is_in_the_way),
             Some(_) => false,
         }
     }

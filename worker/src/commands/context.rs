@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::blocking::Blocked;
 use super::client::{Filter, Monitors, Pause, Roster};
+use super::functions::Registry;
 use super::mail::Mail;
 use super::pubsub::{Audience, Subscriptions};
 use super::relay::Relay;
@@ -26,6 +27,7 @@ pub(crate) struct Shard {
     pub(super) watches: Watches,
     pub(super) spare_transaction: Option<Box<Transaction>>,
     pub(crate) scripts: Scripts,
+    pub(super) functions: Registry,
     pub(crate) mail: Mail,
     pub(crate) relay: Relay,
     pub(crate) audience: Audience,
@@ -66,6 +68,7 @@ impl Shard {
             scripts: Scripts::new(&start.settings),
             mail: Mail::new(start.settings.requests.max_output_buffer_bytes),
             relay: Relay::default(),
+            functions: Registry::default(),
             audience: Audience::default(),
             tracking: Tracking::default(),
             is_nested: false,

@@ -101,6 +101,7 @@ fn memory(shard: &Shard, report: &mut Report) {
     // Each shard has a copy of the same scripts.
     let scripts = shard.board.rows().iter().map(|row| row.get(Gauge::CachedScripts)).max();
     report.field("number_of_cached_scripts", scripts.unwrap_or(0));
+    super::functions::info(shard, report);
     // BullMQ reads the policy here. Both are what CONFIG GET says.
     for (name, value) in shard.settings().config_entries() {
         if matches!(name, "maxmemory" | "maxmemory-policy") {

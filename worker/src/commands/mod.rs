@@ -14,6 +14,7 @@ mod databases;
 mod dispatch;
 mod error;
 mod expire;
+mod functions;
 mod geo;
 mod hashes;
 mod help;
@@ -85,6 +86,7 @@ static FAMILIES: &[&Family] = &[
     &databases::FAMILY,
     &transactions::FAMILY,
     &scripts::FAMILY,
+    &functions::FAMILY,
     &pubsub::FAMILY,
     &connection::FAMILY,
     &client::FAMILY,

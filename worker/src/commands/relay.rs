@@ -7,26 +7,37 @@
 use std::collections::VecDeque;
 
 use ruvio_shared::control::{Change, Namespace, ToSupervisor, Update};
+use ruvio_shared::slot::ShardId;
 
-use super::Shard;
+use super::{Command, Flag, Scope, Shard};
 use crate::keyspace::Libraries;
 
 /// The shard whose data the function libraries are.
-pub(crate) const LIBRARIAN: u16 = 0;
+pub(crate) const LIBRARIAN: ShardId = 0;
 
 #[derive(Default)]
 pub(crate) struct Relay {
     /// Each is for the supervisor, once the log's promise holds for the record with that number.
+    /// A session that has added one does not run meanwhile, which keeps this short.
     unsent: VecDeque<(u64, ToSupervisor)>,
     /// The last ticket that was given out, and the last that was settled.
     issued: u64,
     pub(crate) settled: u64,
+    /// The last that was given out before the running session's turn.
+    issued_before_turn: u64,
     /// Our updates up to this ticket came before another that was applied over them.
     overtaken: u64,
     /// The last generation that was heard of.
     pub(crate) generation: u64,
     /// The libraries as they were last relayed, from this shard or to it.
     libraries: Libraries,
+}
+
+impl Command {
+    #[inline]
+    pub(crate) fn needs_librarian(&self) -> bool {
+        matches!(self.scope, Scope::Librarian)
+    }
 }
 
 impl Shard {
@@ -38,15 +49,42 @@ impl Shard {
         self.relay.unsent.push_back((self.keyspace.journal.sequence(), message));
     }
 
-    /// The ticket that covers all that this shard has changed. Only for between groups of edits,
+    /// Must come before each session's turn.
+    #[inline]
+    pub(crate) fn begin_turn(&mut self) {
+        self.relay.issued_before_turn = self.relay.issued;
+    }
+
+    /// The ticket for what this turn has changed, if anything. Only for between groups of edits,
     /// since libraries are shared when they can no longer be undone.
     #[inline]
-    pub(crate) fn ticket(&mut self) -> u64 {
-        if self.start.shard == LIBRARIAN && !self.keyspace.libraries().is(&self.relay.libraries) {
+    pub(crate) fn ticket(&mut self) -> Option<u64> {
+        if !self.libraries().is(&self.relay.libraries) {
             let changes = self.library_changes();
             self.share(Namespace::Libraries, changes);
         }
-        self.relay.issued
+        Some(self.relay.issued).filter(|&ticket| ticket > self.relay.issued_before_turn)
+    }
+
+    /// Whether a request that runs on another shard is likely to share an update there.
+    #[inline]
+    pub(crate) fn may_share(&self, command: &Command, arguments: &[&[u8]]) -> bool {
+        command.flags.contains(Flag::NOSCRIPT)
+            && match command.name {
+                "eval" | "eval_ro" => self.scripts.cache.by_body(arguments[1]).is_none(),
+                "script|load" | "script|flush" => true,
+                _ => command.needs_librarian(),
+            }
+    }
+
+    /// The server's libraries, as far as this shard knows.
+    #[inline]
+    pub(super) fn libraries(&self) -> &Libraries {
+        if self.start.shard == LIBRARIAN {
+            self.keyspace.libraries()
+        } else {
+            &self.relay.libraries
+        }
     }
 
     /// Tells the other shards what a new worker has found stored. Without a log, that may be older
@@ -101,8 +139,11 @@ impl Shard {
 
     fn apply(&mut self, Update { namespace, changes }: Update) {
         match namespace {
-            Namespace::Scripts => {}
-            Namespace::Libraries => self.follow_libraries(changes),
+            Namespace::Scripts => self.follow_scripts(changes),
+            Namespace::Libraries => {
+                self.follow_libraries(changes);
+                self.functions();
+            }
         }
     }
 

@@ -125,14 +125,14 @@ impl Worker {
             // An answer shows what its command wrote during another session's turn.
             let is_answered = session.answer.is_some();
             let has_pushes = turn.shard.mail.has_pushes(session.client.id);
-            let ticket_before = turn.shard.ticket();
+            turn.shard.begin_turn();
             *used = session.run(&batch, share, room, &mut turn);
             if *used > 0 || is_answered || has_pushes {
                 let seen = turn.shard.keyspace.journal.sequence();
                 *debt = Debt {
                     seen,
                     written: if seen > before || is_answered { seen } else { 0 },
-                    ticket: Some(turn.shard.ticket()).filter(|&it| it > ticket_before).unwrap_or(0),
+                    ticket: turn.shard.ticket().unwrap_or(0),
                     settled_bytes,
                     held_since: None,
                 };

@@ -26,7 +26,10 @@ impl Session {
     #[inline]
     pub(super) fn must_wait(&self, request: &Request, shard: &Shard) -> bool {
         let is_out_of_turn = match request.route {
-            Route::There(owner) => self.waits_on.is_some_and(|other| other != owner),
+            Route::There(owner) => {
+                self.waits_on.is_some_and(|other| other != owner)
+                    || request.command.is_some_and(Command::needs_librarian)
+            }
             Route::HereInTurn | Route::Everywhere(_) => true,
             _ => self.waits_on.is_some() || request.command.is_some_and(Command::may_block),
         };
@@ -46,6 +49,9 @@ impl Session {
     ) -> bool {
         if !turn.outboxes[usize::from(owner)].takes_requests() {
             return self.give_up_on(owner, turn);
+        } else if turn.shard.ticket().is_some() {
+            // It may need the script or library that this turn has shared.
+            return false;
         }
         self.send(encoded, owner, turn);
         self.client.commands += 1;

@@ -49,7 +49,8 @@ pub(crate) struct Session {
     pub(crate) sightings: Sightings,
     is_stand_in: bool,
     has_hung_up: bool,
-    /// The shard on which a request may be waiting for a key. Only more for that shard may follow.
+    /// The shard on which a request may be waiting for a key, or sharing what later ones need. Only
+    /// more for that shard may follow.
     waits_on: Option<ShardId>,
     /// The other shard that keeps its client's watches.
     watches_on: Option<ShardId>,
@@ -327,7 +328,13 @@ impl Session {
                 return false;
             }
             Route::Here | Route::HereInTurn => self.execute(command, arguments, turn),
-            Route::There(owner) => return self.forward(command, encoded, owner, turn),
+            Route::There(owner) => {
+                let is_sent = self.forward(command, encoded, owner, turn);
+                if is_sent && turn.shard.may_share(command, arguments) {
+                    self.waits_on = Some(owner);
+                }
+                return is_sent;
+            }
             Route::Everywhere(merge) => {
                 return self.broadcast(command, arguments, encoded, merge, turn);
             }

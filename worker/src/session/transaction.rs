@@ -6,7 +6,7 @@
 use ruvio_shared::slot::{ShardId, owner};
 
 use super::{Request, Route, Session, Turn};
-use crate::commands::{Command, CommandError, Modes};
+use crate::commands::{Command, CommandError, LIBRARIAN, Modes};
 
 const UNWATCH: &[u8] = b"*1\r\n$7\r\nUNWATCH\r\n";
 
@@ -26,8 +26,9 @@ impl Session {
         let route = match (&mut self.client.transaction, request.route) {
             (_, route @ (Route::CrossSlot | Route::KeyTooLong)) => route,
             (Some(transaction), _) if command.name == "exec" => {
-                let owner = transaction.slot.map(|slot| owner(slot, turn.shard.settings().shards));
-                if owner.is_some_and(is_elsewhere) {
+                let keeper = transaction.slot.map(|slot| owner(slot, turn.shard.settings().shards));
+                let owner = transaction.needs_librarian.then_some(LIBRARIAN).or(keeper);
+                if owner.is_some_and(is_elsewhere) || keeper.is_some() && keeper != owner {
                     transaction.failure.get_or_insert(CommandError::CROSS_SLOT);
                 }
                 match owner.or(watches_on).filter(|&owner| owner != here) {
@@ -60,8 +61,12 @@ impl Session {
             transaction.failure.is_some() || self.client.modes.contains(Modes::WATCH_LOST);
         match (!is_doomed).then(|| transaction.encode()) {
             Some(Ok(requests)) => {
+                let may_share =
+                    transaction.any(|command, words| turn.shard.may_share(command, words));
                 if !self.forward(exec, &requests, owner, turn) {
                     return false;
+                } else if may_share {
+                    self.waits_on = Some(owner);
                 }
                 turn.shard.discard(&mut self.client);
                 self.watches_on = None;

@@ -83,6 +83,7 @@ impl Arena {
             Play { redis, subject, others, queue: Queue::default(), started: Instant::now() };
         for client in [&mut play.redis, &mut play.subject].into_iter().chain(&mut play.others) {
             assert_eq!(client.run("FLUSHALL"), Value::ok());
+            assert_eq!(client.run("FUNCTION FLUSH"), Value::ok());
         }
         let goes_alone = |step: &Step| {
             families::cursor_position(step).is_some() || families::picks(step).is_some()

@@ -1,6 +1,7 @@
 //! EVAL, EVALSHA and SCRIPT.
 
 mod host;
+mod sharing;
 #[cfg(test)]
 mod tests;
 
@@ -9,14 +10,15 @@ use std::rc::Rc;
 
 pub(super) use host::{Access, split_keys};
 use ruvio_shared::board::{Counter, Gauge};
+use ruvio_shared::control::{Change, Namespace};
 use ruvio_shared::settings::Settings;
 
 use super::prelude::*;
 use super::{Flag, Shard};
 use crate::scripting::{Cache, Callable, Engine, Failure, Job, Passing, Script, Sha};
 
-const RUNS: &[Flag] = &[NOSCRIPT, STALE, Flag::SKIP_MONITOR, Flag::NO_MANDATORY_KEYS];
-const RUNS_READS: &[Flag] =
+pub(super) const RUNS: &[Flag] = &[NOSCRIPT, STALE, Flag::SKIP_MONITOR, Flag::NO_MANDATORY_KEYS];
+pub(super) const RUNS_READS: &[Flag] =
     &[READONLY, NOSCRIPT, STALE, Flag::SKIP_MONITOR, Flag::NO_MANDATORY_KEYS];
 
 #[rustfmt::skip]
@@ -40,7 +42,8 @@ pub(super) static FAMILY: Family = Family { group: "scripting", acl: Acl::SCRIPT
 ]};
 
 const NO_SCRIPT: CommandError = CommandError::new("NOSCRIPT No matching script. Please use EVAL.");
-const TOO_LONG: CommandError = CommandError::new("ERR script is longer than scripts.max_bytes");
+pub(super) const TOO_LONG: CommandError =
+    CommandError::new("ERR script is longer than scripts.max_bytes");
 
 pub(crate) struct Scripts {
     pub(crate) cache: Cache,
@@ -112,7 +115,13 @@ fn run(
 }
 
 fn script_load(context: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
-    reply.bulk(context.shard.load_script(args.bytes()?)?.sha);
+    let (shard, body) = (&mut *context.shard, args.bytes()?);
+    let script = match shard.scripts.cache.by_body(body) {
+        // Another shard may have evicted it.
+        Some(script) => shard.share_script(script),
+        None => shard.add_script(body)?,
+    };
+    reply.bulk(script.sha);
     Ok(())
 }
 
@@ -131,11 +140,12 @@ fn script_flush(context: &mut Context, mut args: Args, reply: &mut Reply) -> Out
         return Err(CommandError::new("ERR SCRIPT FLUSH only support SYNC|ASYNC option"));
     }
     context.shard.scripts.flush();
+    context.shard.share(Namespace::Scripts, vec![Change::Clear]);
     reply.ok();
     Ok(())
 }
 
-fn script_kill(_: &mut Context, _: Args, _: &mut Reply) -> Outcome {
+pub(super) fn script_kill(_: &mut Context, _: Args, _: &mut Reply) -> Outcome {
     Err(CommandError::new("NOTBUSY No scripts in execution right now."))
 }
 
@@ -162,7 +172,7 @@ impl Shard {
         if script.compiled().is_none() {
             self.scripts.cache.set_compiled(&script, function);
         }
-        Ok(script)
+        Ok(self.share_script(script))
     }
 
     fn compile_script(&self, script: &Script) -> Result<Callable, CommandError> {

@@ -24,6 +24,8 @@ pub(crate) struct Transaction {
     /// The slot of its keys, if it has any and there are several shards.
     pub(crate) slot: Option<u16>,
     pub(crate) may_write: bool,
+    /// Whether it changes function libraries.
+    pub(crate) needs_librarian: bool,
     /// What EXEC will answer instead of running it.
     pub(crate) failure: Option<CommandError>,
 }
@@ -66,6 +68,7 @@ impl Transaction {
             self.failure.get_or_insert(CommandError::CROSS_SLOT);
         }
         self.may_write |= command.may_write;
+        self.needs_librarian |= command.needs_librarian();
         self.commands.push((command, arguments.len()));
         for argument in arguments {
             self.argument_lens.push(argument.len());
@@ -89,6 +92,11 @@ impl Transaction {
         })
     }
 
+    pub(crate) fn any(&self, mut test: impl FnMut(&Command, &[&[u8]]) -> bool) -> bool {
+        self.each(|command, arguments| if test(command, arguments) { Err(()) } else { Ok(()) })
+            .is_err()
+    }
+
     /// The requests that have another shard run it. That shard cannot act on the connection.
     pub(crate) fn encode(&self) -> Result<Vec<u8>, CommandError> {
         let mut requests = Vec::with_capacity(2 * self.bytes());
@@ -98,6 +106,7 @@ impl Transaction {
             if command.flags.contains(Flag::NOSCRIPT)
                 && !command.follows_keys()
                 && command.name != "unwatch"
+                && !matches!(command.name.split_once('|'), Some(("script" | "function", _)))
             {
                 let name = command.title();
                 return Err(format!(
@@ -117,7 +126,8 @@ impl Transaction {
         self.commands.clear();
         self.argument_lens.clear();
         self.argument_bytes.clear();
-        (self.slot, self.may_write, self.failure) = (None, false, None);
+        (self.slot, self.failure) = (None, None);
+        (self.may_write, self.needs_librarian) = (false, false);
         is_small.then_some(self)
     }
 }

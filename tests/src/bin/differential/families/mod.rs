@@ -5,6 +5,7 @@
 
 mod bitmap;
 mod databases;
+mod function;
 mod generic;
 mod geo;
 mod hash;
@@ -35,6 +36,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     sort::PATTERNS,
     geo::FAMILY,
     pubsub::FAMILY,
+    function::FAMILY,
     generic::FAMILY,
     databases::FAMILY,
 ];
