@@ -99,6 +99,33 @@ operations! { state:
     fn set_hook(hook: ffi::lua_Hook, interval: c_int) = _ = ffi::lua_sethook(state, Some(hook), ffi::LUA_MASKCOUNT, interval);
 }
 
+// What a library function needs besides. Each `_argument` raises if it has the wrong type.
+operations! { state:
+    fn expect(index: c_int, kind: c_int) = ffi::luaL_checktype(state, index, kind);
+    fn number_argument(index: c_int) -> f64 = ffi::luaL_checknumber(state, index);
+    fn optional_integer_argument(index: c_int, default: i64) -> i64 = ffi::luaL_optinteger(state, index, default);
+    /// Raises an error that names the argument and the running function.
+    fn refuse_argument(index: c_int, why: &CStr) = _ = ffi::luaL_argerror(state, index, why.as_ptr());
+
+    fn kind_name(index: c_int) -> &'static str = CStr::from_ptr(ffi::luaL_typename(state, index)).to_str().unwrap_or("?");
+    fn length(index: c_int) -> usize = ffi::lua_objlen(state, index);
+    fn is_less(left: c_int, right: c_int) -> bool = ffi::lua_lessthan(state, left, right) != 0;
+
+    fn push_userdata(bytes: usize) -> *mut c_void = ffi::lua_newuserdata(state, bytes);
+    /// Pushes a field of the metatable of the value at `index`, if there is one.
+    fn push_metafield(index: c_int, name: &CStr) -> bool = ffi::luaL_getmetafield_(state, index, name.as_ptr()) != 0;
+    /// Makes the table on top the metatable of `table`.
+    fn set_metatable(table: c_int) = _ = ffi::lua_setmetatable(state, table);
+
+    /// Replaces the key on top with its value in `table`. This and the next two heed metatables.
+    fn look_up(table: c_int) = ffi::lua_gettable_(state, table);
+    fn get_field(table: c_int, name: &CStr) = ffi::lua_getfield_(state, table, name.as_ptr());
+    fn set_field(table: c_int, name: &CStr) = ffi::lua_setfield(state, table, name.as_ptr());
+
+    /// Collects as if so much had been allocated in small pieces.
+    fn collect_for(kib: c_int) = _ = ffi::lua_gc(state, ffi::LUA_GCSTEP, kib);
+}
+
 impl Stack {
     /// # Safety
     /// `state` is a live Lua thread, and outlives every use of the result.

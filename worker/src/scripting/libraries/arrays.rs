@@ -15,7 +15,7 @@ const MAX_WAITING_DEPTH: usize = 8;
 /// Pushes an array of the values that `push_next` pushes until it gives `false`.
 #[inline]
 pub(super) fn push_array(frame: &Frame, depth: usize, mut push_next: impl FnMut() -> bool) {
-    let may_wait = depth <= MAX_WAITING_DEPTH && frame.try_reserve(2 * MAX_WAITING);
+    let may_wait = depth <= MAX_WAITING_DEPTH && frame.reserve(2 * MAX_WAITING);
     let room = if may_wait { MAX_WAITING } else { 0 };
     let (below, mut count) = (frame.top(), 0);
     while count < room && push_next() {

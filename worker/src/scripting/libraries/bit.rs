@@ -26,7 +26,7 @@ pub(super) fn open(frame: &Frame) {
 fn argument(frame: &Frame, slot: Slot) -> u32 {
     // Adding this rounds to an integer and leaves it in the low bits of the significand.
     const SHIFTER: f64 = (3u64 << 51) as f64;
-    (frame.number(slot) + SHIFTER).to_bits() as u32
+    (frame.to_float(slot) + SHIFTER).to_bits() as u32
 }
 
 fn give(frame: &Frame, bits: u32) -> Results {

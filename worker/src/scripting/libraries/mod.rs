@@ -39,8 +39,7 @@ impl Meter {
 pub(super) fn install(lua: &mlua::Lua, meter: Meter) -> mlua::Result<()> {
     let charge = lua.create_function(move |_, units| (meter.0)(units))?;
     lua.set_named_registry_value(&METER_KEY.to_string_lossy(), charge)?;
-    // SAFETY: `native!` makes functions that keep Lua's calling convention.
-    unsafe { lua.create_c_function(native!(open)) }?.call(())
+    super::stack::function(lua, native!(open), ())?.call(())
 }
 
 fn open(frame: &Frame) -> Results {

@@ -8,9 +8,7 @@ use rmp::{Marker, encode};
 
 use super::MAX_DEPTH;
 use super::arrays::push_array;
-use super::frame::{
-    BOOLEAN, Frame, GLOBALS, Library, NUMBER, Results, STRING, Slot, TABLE, native,
-};
+use super::frame::{BOOLEAN, Frame, GLOBALS, Library, NUMBER, Results, STRING, TABLE, native};
 use super::output::Output;
 
 /// A table nested deeper is packed as nil, which also ends a cycle.
@@ -19,8 +17,11 @@ const MAX_PACKED_DEPTH: usize = 16;
 const FUNCTIONS: &Library = &[
     (c"pack", native!(pack)),
     (c"unpack", native!(|frame| unpack(frame, 0, 0))),
-    (c"unpack_one", native!(|frame| unpack(frame, 1, offset(frame, 2)))),
-    (c"unpack_limit", native!(|frame| unpack(frame, frame.integer(2) as c_int, offset(frame, 3)))),
+    (c"unpack_one", native!(|frame| unpack(frame, 1, frame.int_or(2, 0)))),
+    (
+        c"unpack_limit",
+        native!(|frame| unpack(frame, frame.integer_argument(2), frame.int_or(3, 0))),
+    ),
 ];
 
 pub(super) fn open(frame: &Frame) {
@@ -48,11 +49,11 @@ fn pack_value(frame: &Frame, output: &mut Output<'_>, depth: usize) {
     frame.charge(2);
     match frame.kind(-1) {
         STRING => {
-            let bytes = frame.bytes(-1);
+            let bytes = frame.to_bytes(-1);
             written(encode::write_str_len(output, bytes.len() as u32));
             output.extend(bytes);
         }
-        NUMBER => pack_number(output, frame.to_number(-1)),
+        NUMBER => pack_number(output, frame.number(-1)),
         BOOLEAN => written(encode::write_bool(output, frame.is_true(-1))),
         TABLE if depth < MAX_PACKED_DEPTH => pack_table(frame, output, depth + 1),
         _ => written(encode::write_nil(output)),
@@ -77,7 +78,7 @@ fn pack_number(output: &mut Output<'_>, number: f64) {
 }
 
 fn pack_table(frame: &Frame, output: &mut Output<'_>, depth: usize) {
-    frame.reserve(4, "in function mp_encode_lua_table");
+    frame.make_room(4, "in function mp_encode_lua_table");
     let (mut count, mut highest) = (0, Some(0));
     frame.push_nil();
     while frame.next(-2) {
@@ -88,7 +89,7 @@ fn pack_table(frame: &Frame, output: &mut Output<'_>, depth: usize) {
     if highest == Some(count) {
         written(encode::write_array_len(output, count as u32));
         for index in 1..=count {
-            frame.push_item(-1, index);
+            frame.get_item(-1, index);
             pack_value(frame, output, depth);
         }
     } else {
@@ -102,13 +103,9 @@ fn pack_table(frame: &Frame, output: &mut Output<'_>, depth: usize) {
     }
 }
 
-fn offset(frame: &Frame, slot: Slot) -> c_int {
-    frame.integer_or(slot, 0) as c_int
-}
-
 /// Gives up to `limit` values after the offset of the next, or all values alone if both are zero.
 fn unpack(frame: &Frame, limit: c_int, offset: c_int) -> Results {
-    let input = frame.bytes(1);
+    let input = frame.to_bytes(1);
     let length = input.len();
     if limit < 0 || offset < 0 {
         // Redis does print the length in the limit's place.
@@ -124,7 +121,10 @@ fn unpack(frame: &Frame, limit: c_int, offset: c_int) -> Results {
     // The second slot is for the next offset.
     frame.set_top(2);
     while !unpacker.rest.is_empty() && (wants_all || count < limit) {
-        frame.reserve(3, "too many return values at once; use unpack_one or unpack_limit instead.");
+        frame.make_room(
+            3,
+            "too many return values at once; use unpack_one or unpack_limit instead.",
+        );
         unpacker.value(0);
         count += 1;
     }
@@ -203,12 +203,12 @@ impl<'a> Unpacker<'a> {
         for _ in 0..self.length(marker) {
             self.value(depth);
             self.value(depth);
-            self.frame.set_entry(-3);
+            self.frame.set(-3);
         }
     }
 
     fn descend(&self, depth: usize) {
-        if depth > MAX_DEPTH || !self.frame.try_reserve(3) {
+        if depth > MAX_DEPTH || !self.frame.reserve(3) {
             self.frame.fail("stack overflow (in function mp_decode_to_lua_array)");
         }
     }

@@ -7,7 +7,6 @@ use std::ffi::c_int;
 use std::io;
 use std::mem::MaybeUninit;
 
-use mlua::ffi::LUA_GCSTEP;
 use nix::libc;
 
 use super::frame::{Frame, Results, Slot};
@@ -54,7 +53,7 @@ impl<'a> Output<'a> {
     fn grow(&mut self, capacity: usize) {
         // Lua's collector takes one small step for an allocation of any size, and none when memory
         // runs out. Without this, a loop would fill the cap with dead buffers.
-        self.frame.collect(LUA_GCSTEP, c_int::try_from(capacity / 512).unwrap_or(c_int::MAX));
+        self.frame.collect_for(c_int::try_from(capacity / 512).unwrap_or(c_int::MAX));
         let memory = self.frame.push_userdata(capacity).cast::<u8>();
         // SAFETY: both places hold at least `length` bytes, and the old one is still in its slot.
         unsafe { memory.copy_from_nonoverlapping(self.start(), self.length) };

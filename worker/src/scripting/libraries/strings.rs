@@ -28,14 +28,14 @@ const LINEAR: &[(&CStr, &[&CStr])] = &[
 ];
 
 pub(super) fn open(frame: &Frame) {
-    frame.push_field(GLOBALS, c"string");
+    frame.get_field(GLOBALS, c"string");
     frame.define(FUNCTIONS);
     frame.pop(1);
     for &(library, names) in LINEAR {
-        frame.push_field(GLOBALS, library);
+        frame.get_field(GLOBALS, library);
         for name in names {
-            frame.push_field(-1, name);
-            frame.push_closure(native!(charge_and_delegate), 1);
+            frame.get_field(-1, name);
+            frame.push_native(native!(charge_and_delegate), 1);
             frame.set_field(-2, name);
         }
         frame.pop(1);
@@ -44,11 +44,11 @@ pub(super) fn open(frame: &Frame) {
 
 fn charge_and_delegate(frame: &Frame) -> Results {
     frame.charge((1..=frame.top()).map(|slot| 1 + frame.string_length(slot)).sum());
-    frame.delegate(upvalue(1))
+    frame.continue_as(upvalue(1)).expect("Lua's own functions are native")
 }
 
 fn rep(frame: &Frame) -> Results {
-    let (piece, count) = (frame.bytes(1), frame.integer(2) as c_int);
+    let (piece, count) = (frame.to_bytes(1), frame.integer_argument(2));
     let mut output = Output::new(frame);
     if count > 0 {
         let length = piece.len().saturating_mul(count as usize);
@@ -61,8 +61,8 @@ fn rep(frame: &Frame) -> Results {
 
 /// The subject, the pattern and the offset at which to start.
 fn search_arguments(frame: &Frame) -> (&[u8], &[u8], usize) {
-    let (subject, pattern) = (frame.bytes(1), frame.c_string(2));
-    let from = match frame.integer_or(3, 1) {
+    let (subject, pattern) = (frame.to_bytes(1), frame.c_string(2));
+    let from = match frame.optional_integer_argument(3, 1) {
         position @ 1.. => subject.len().min(position as usize - 1),
         0 => 0,
         from_end => subject.len().saturating_sub(from_end.unsigned_abs() as usize),
@@ -79,7 +79,7 @@ fn find(frame: &Frame) -> Results {
     let mut matcher = Matcher::new(frame, subject);
     let is_special = |byte| b"^$*+?.([%-".contains(byte);
     let found = if frame.is_true(4) || !pattern.iter().any(is_special) {
-        let needle = frame.bytes(2);
+        let needle = frame.to_bytes(2);
         let skipped = memchr::memmem::find(&subject[from..], needle);
         frame.charge_bytes(skipped.unwrap_or(subject.len() - from));
         skipped.map(|skipped| from + skipped..from + skipped + needle.len())
@@ -109,18 +109,18 @@ fn no_match(frame: &Frame) -> Results {
 }
 
 fn gmatch(frame: &Frame) -> Results {
-    frame.bytes(1);
-    frame.bytes(2);
+    frame.to_bytes(1);
+    frame.to_bytes(2);
     frame.set_top(2);
     frame.push_count(0);
-    frame.push_closure(native!(next_match), 3);
+    frame.push_native(native!(next_match), 3);
     1
 }
 
 /// Its upvalues are the subject, the pattern and the offset at which to go on.
 fn next_match(frame: &Frame) -> Results {
-    let mut matcher = Matcher::new(frame, frame.bytes(upvalue(1)));
-    let (pattern, from) = (frame.c_string(upvalue(2)), frame.to_number(upvalue(3)) as usize);
+    let mut matcher = Matcher::new(frame, frame.to_bytes(upvalue(1)));
+    let (pattern, from) = (frame.c_string(upvalue(2)), frame.number(upvalue(3)) as usize);
     let Some(found) = matcher.search(pattern, from, false) else { return 0 };
     frame.push_count(resume_at(&found));
     frame.replace(upvalue(3));
@@ -132,8 +132,8 @@ fn resume_at(found: &Range<usize>) -> usize {
 }
 
 fn gsub(frame: &Frame) -> Results {
-    let (subject, (is_anchored, pattern)) = (frame.bytes(1), split_anchor(frame.c_string(2)));
-    let most = frame.integer_or(4, c_int::MAX.into()) as c_int;
+    let (subject, (is_anchored, pattern)) = (frame.to_bytes(1), split_anchor(frame.c_string(2)));
+    let most = frame.int_or(4, c_int::MAX);
     let most = if is_anchored { most.min(1) } else { most };
     if !matches!(frame.kind(3), NUMBER | STRING | FUNCTION | TABLE) {
         frame.bad_argument(3, "string/function/table expected");
@@ -145,7 +145,7 @@ fn gsub(frame: &Frame) -> Results {
     {
         output.extend(&subject[copied..found.start]);
         match frame.kind(3) {
-            NUMBER | STRING => expand(&matcher, &found, frame.bytes(3), &mut output),
+            NUMBER | STRING => expand(&matcher, &found, frame.to_bytes(3), &mut output),
             _ => substitute(&matcher, &found, &mut output),
         }
         (count, from, copied) = (count + 1, resume_at(&found), found.end);
@@ -187,7 +187,7 @@ fn substitute(matcher: &Matcher<'_>, found: &Range<usize>, output: &mut Output<'
         frame.look_up(3);
     }
     match frame.kind(-1) {
-        NUMBER | STRING => output.extend(frame.bytes(-1)),
+        NUMBER | STRING => output.extend(frame.to_bytes(-1)),
         _ if !frame.is_true(-1) => output.extend(&matcher.subject[found.clone()]),
         _ => frame.fail(format_args!("invalid replacement value (a {})", frame.kind_name(-1))),
     }
@@ -219,7 +219,7 @@ fn push_capture(matcher: &Matcher<'_>, found: &Range<usize>, index: usize) {
 
 fn push_captures(matcher: &Matcher<'_>, found: &Range<usize>) -> Results {
     let count = matcher.captures().len().max(1);
-    matcher.frame.reserve(count as c_int, "too many captures");
+    matcher.frame.make_room(count as c_int, "too many captures");
     (0..count).for_each(|index| push_capture(matcher, found, index));
     count as Results
 }

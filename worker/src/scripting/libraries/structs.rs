@@ -154,21 +154,21 @@ fn pack(frame: &Frame) -> Results {
         slot += i32::from(!matches!(kind, Kind::Padding | Kind::Control));
         match kind {
             Kind::Signed | Kind::Unsigned => {
-                format.write(&mut output, integer_bits(frame.number(slot)), size);
+                format.write(&mut output, integer_bits(frame.to_float(slot)), size);
             }
             Kind::Float if size == 4 => {
-                format.write(&mut output, (frame.number(slot) as f32).to_bits().into(), size);
+                format.write(&mut output, (frame.to_float(slot) as f32).to_bits().into(), size);
             }
-            Kind::Float => format.write(&mut output, frame.number(slot).to_bits(), size),
+            Kind::Float => format.write(&mut output, frame.to_float(slot).to_bits(), size),
             Kind::Padding => output.push(0),
-            Kind::Bytes if size == 0 => output.extend(frame.bytes(slot)),
-            Kind::Bytes => match frame.bytes(slot).get(..size) {
+            Kind::Bytes if size == 0 => output.extend(frame.to_bytes(slot)),
+            Kind::Bytes => match frame.to_bytes(slot).get(..size) {
                 Some(bytes) => output.extend(bytes),
                 // Redis names the argument after the short one.
                 None => frame.bad_argument(slot + 1, "string too short"),
             },
             Kind::Terminated => {
-                output.extend(frame.bytes(slot));
+                output.extend(frame.to_bytes(slot));
                 output.push(0);
             }
             Kind::Control => {}
@@ -179,8 +179,8 @@ fn pack(frame: &Frame) -> Results {
 }
 
 fn unpack(frame: &Frame) -> Results {
-    let (mut format, data) = (Format::new(frame), frame.bytes(2));
-    let Some(mut offset) = (frame.integer_or(3, 1) as usize).checked_sub(1) else {
+    let (mut format, data) = (Format::new(frame), frame.to_bytes(2));
+    let Some(mut offset) = (frame.optional_integer_argument(3, 1) as usize).checked_sub(1) else {
         frame.bad_argument(3, "offset must be 1 or greater");
     };
     let take = |offset: usize, size: usize| {
@@ -191,7 +191,7 @@ fn unpack(frame: &Frame) -> Results {
     while let Some(Field { kind, mut size, gap }) = format.next(offset) {
         offset = offset.wrapping_add(gap);
         let bytes = take(offset, size);
-        frame.reserve(2, "too many results");
+        frame.make_room(2, "too many results");
         match kind {
             Kind::Signed => frame.push_number(extend_sign(format.read(bytes), size) as f64),
             Kind::Unsigned => frame.push_number(format.read(bytes) as f64),
@@ -200,10 +200,10 @@ fn unpack(frame: &Frame) -> Results {
             }
             Kind::Float => frame.push_number(f64::from_bits(format.read(bytes))),
             Kind::Bytes if size == 0 => {
-                if frame.top() == below || !frame.is_numeric(-1) {
+                if frame.top() == below || !frame.is_number(-1) {
                     frame.fail("format 'c0' needs a previous size");
                 }
-                size = integer_bits(frame.number(-1)) as usize;
+                size = integer_bits(frame.to_float(-1)) as usize;
                 frame.pop(1);
                 frame.push_bytes(take(offset, size));
             }

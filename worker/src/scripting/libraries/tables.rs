@@ -25,10 +25,10 @@ const FUNCTIONS: &Library = &[
 const CALL_UNITS: usize = 10;
 
 pub(super) fn open(frame: &Frame) {
-    frame.push_field(GLOBALS, c"table");
+    frame.get_field(GLOBALS, c"table");
     frame.define(FUNCTIONS);
     frame.pop(1);
-    frame.push_closure(native!(unpack), 0);
+    frame.push_native(native!(unpack), 0);
     frame.set_field(GLOBALS, c"unpack");
 }
 
@@ -41,29 +41,29 @@ fn length(frame: &Frame) -> c_int {
 /// Lua's own lets the count overflow.
 fn unpack(frame: &Frame) -> Results {
     let length = length(frame);
-    let first = frame.integer_or(2, 1) as c_int;
-    let last = frame.integer_or(3, length.into()) as c_int;
+    let first = frame.int_or(2, 1);
+    let last = frame.int_or(3, length);
     let count = c_int::try_from((i64::from(last) - i64::from(first) + 1).max(0));
-    let Some(count) = count.ok().filter(|&count| frame.try_reserve(count)) else {
+    let Some(count) = count.ok().filter(|&count| frame.reserve(count)) else {
         frame.fail("too many results to unpack");
     };
     frame.charge(count as usize);
-    (first..=last).for_each(|index| frame.push_item(1, index));
+    (first..=last).for_each(|index| frame.get_item(1, index));
     count
 }
 
 fn concat(frame: &Frame) -> Results {
-    let separator = if frame.is_absent(2) { &[] } else { frame.bytes(2) };
+    let separator = if frame.is_absent(2) { &[] } else { frame.to_bytes(2) };
     let length = length(frame);
-    let first = frame.integer_or(3, 1) as c_int;
-    let last = frame.integer_or(4, length.into()) as c_int;
+    let first = frame.int_or(3, 1);
+    let last = frame.int_or(4, length);
     let mut output = Output::new(frame);
     for index in first..=last {
         frame.charge(2);
-        frame.push_item(1, index);
+        frame.get_item(1, index);
         match frame.kind(-1) {
-            STRING => output.extend(frame.bytes(-1)),
-            NUMBER => output.number(frame.to_number(-1), LUA_DIGITS),
+            STRING => output.extend(frame.to_bytes(-1)),
+            NUMBER => output.number(frame.number(-1), LUA_DIGITS),
             _ => frame.fail(format_args!(
                 "invalid value ({}) at index {index} in table for 'concat'",
                 frame.kind_name(-1)
@@ -79,7 +79,7 @@ fn concat(frame: &Frame) -> Results {
 
 fn copy_item(frame: &Frame, from: c_int, to: c_int) {
     frame.charge(2);
-    frame.push_item(1, from);
+    frame.get_item(1, from);
     frame.set_item(1, to);
 }
 
@@ -87,7 +87,7 @@ fn insert(frame: &Frame) -> Results {
     let end = length(frame).wrapping_add(1);
     let position = match frame.top() {
         2 => end,
-        3 => frame.integer(2) as c_int,
+        3 => frame.integer_argument(2),
         _ => frame.fail("wrong number of arguments to 'insert'"),
     };
     (position..end).rev().for_each(|index| copy_item(frame, index, index + 1));
@@ -97,11 +97,11 @@ fn insert(frame: &Frame) -> Results {
 
 fn remove(frame: &Frame) -> Results {
     let last = length(frame);
-    let position = frame.integer_or(2, last.into()) as c_int;
+    let position = frame.int_or(2, last);
     if !(1..=last).contains(&position) {
         return 0;
     }
-    frame.push_item(1, position);
+    frame.get_item(1, position);
     (position..last).for_each(|index| copy_item(frame, index + 1, index));
     frame.push_nil();
     frame.set_item(1, last);
@@ -114,8 +114,8 @@ fn maxn(frame: &Frame) -> Results {
     frame.push_nil();
     while frame.next(1) {
         frame.pop(1);
-        if frame.kind(-1) == NUMBER && frame.to_number(-1) > highest {
-            highest = frame.to_number(-1);
+        if frame.kind(-1) == NUMBER && frame.number(-1) > highest {
+            highest = frame.number(-1);
         }
     }
     frame.push_number(highest);
@@ -125,6 +125,7 @@ fn maxn(frame: &Frame) -> Results {
 /// Calls the second argument with the two values on top, and pushes its result.
 fn call_with_pair(frame: &Frame) {
     frame.charge(CALL_UNITS);
+    frame.charge_bytes(frame.string_length(-2) + frame.string_length(-1));
     frame.push_copy(2);
     frame.push_copy(-3);
     frame.push_copy(-3);
@@ -150,7 +151,7 @@ fn foreachi(frame: &Frame) -> Results {
     frame.expect(2, FUNCTION);
     for index in 1..=length {
         frame.push_number(index.into());
-        frame.push_item(1, index);
+        frame.get_item(1, index);
         call_with_pair(frame);
         if frame.kind(-1) != NIL {
             return 1;
@@ -251,18 +252,19 @@ impl Sorter<'_> {
 
     fn pop_is_less(&self) -> bool {
         let frame = self.frame;
-        if self.has_order {
+        let is_less = if self.has_order {
             call_with_pair(frame);
+            frame.is_true(-1)
         } else {
             frame.charge_bytes(frame.string_length(-1));
-        }
-        let is_less = if self.has_order { frame.is_true(-1) } else { frame.is_less(-2, -1) };
+            frame.is_less(-2, -1)
+        };
         frame.pop(2 + c_int::from(self.has_order));
         is_less
     }
 
     fn push(&self, index: i64) {
-        self.frame.push_item(1, index as c_int);
+        self.frame.get_item(1, index as c_int);
     }
 
     fn swap(&self, first: i64, second: i64) {

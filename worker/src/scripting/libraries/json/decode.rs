@@ -60,7 +60,7 @@ impl Token {
 
 pub(super) fn decode(frame: &Frame) -> Results {
     expect_one_argument(frame);
-    let text = frame.bytes(1);
+    let text = frame.to_bytes(1);
     if let [0, _, ..] | [_, 0, ..] = text {
         frame.fail("JSON parser does not support UTF-16 or UTF-32");
     }
@@ -106,7 +106,7 @@ impl Decoder<'_> {
             self.expect(Token::Colon, "colon");
             let first = self.token();
             self.value(first, depth);
-            self.frame.set_entry(-3);
+            self.frame.set(-3);
         }
     }
 
@@ -137,7 +137,7 @@ impl Decoder<'_> {
 
     fn descend(&self, depth: usize) {
         let max_depth = MAX_DEPTH.min(self.settings.decode_max_depth.get() as usize);
-        if depth > max_depth || !self.frame.try_reserve(5) {
+        if depth > max_depth || !self.frame.reserve(5) {
             let at = self.at;
             self.frame.fail(format_args!(
                 "Found too many nested data structures ({depth}) at character {at}"
@@ -184,7 +184,7 @@ impl Decoder<'_> {
                 (Token::Boolean, 5)
             }
             [b'n', b'u', b'l', b'l', ..] => {
-                self.frame.push_null_pointer();
+                self.frame.push_pointer(std::ptr::null_mut());
                 (Token::Null, 4)
             }
             _ => return self.number(),

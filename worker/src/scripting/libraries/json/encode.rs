@@ -45,12 +45,12 @@ impl Encoder<'_, '_> {
         let frame = self.frame;
         frame.charge(2);
         match frame.kind(-1) {
-            STRING => self.string(frame.bytes(-1)),
-            NUMBER => self.number(frame.to_number(-1)),
+            STRING => self.string(frame.to_bytes(-1)),
+            NUMBER => self.number(frame.number(-1)),
             TABLE => self.table(depth + 1),
             BOOLEAN => self.output.extend(if frame.is_true(-1) { b"true" } else { b"false" }),
             NIL => self.output.extend(b"null"),
-            POINTER if frame.to_pointer(-1).is_null() => self.output.extend(b"null"),
+            POINTER if frame.pointer(-1).is_null() => self.output.extend(b"null"),
             _ => self.refuse(frame.kind_name(-1), "type not supported"),
         }
         frame.pop(1);
@@ -86,7 +86,7 @@ impl Encoder<'_, '_> {
 
     fn table(&mut self, depth: usize) {
         let max_depth = MAX_DEPTH.min(self.settings.encode_max_depth.get() as usize);
-        if depth > max_depth || !self.frame.try_reserve(4) {
+        if depth > max_depth || !self.frame.reserve(4) {
             self.frame.fail(format_args!("Cannot serialise, excessive nesting ({depth})"));
         }
         match self.array_length() {
@@ -126,7 +126,7 @@ impl Encoder<'_, '_> {
             if index > 1 {
                 self.output.push(b',');
             }
-            self.frame.push_item(-1, index);
+            self.frame.get_item(-1, index);
             self.value(depth);
         }
         self.output.push(b']');
@@ -150,10 +150,10 @@ impl Encoder<'_, '_> {
     fn key(&mut self) {
         let frame = self.frame;
         match frame.kind(-2) {
-            STRING => self.string(frame.bytes(-2)),
+            STRING => self.string(frame.to_bytes(-2)),
             NUMBER => {
                 self.output.push(b'"');
-                self.number(frame.to_number(-2));
+                self.number(frame.number(-2));
                 self.output.push(b'"');
             }
             _ => self.refuse(frame.kind_name(-2), "table key must be a number or string"),

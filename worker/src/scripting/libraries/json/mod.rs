@@ -73,7 +73,7 @@ impl Settings {
 
     fn of(frame: &Frame) -> &Self {
         // SAFETY: by the module's invariant; the running function keeps its upvalue alive.
-        unsafe { &*frame.to_pointer(upvalue(1)).cast() }
+        unsafe { &*frame.pointer(upvalue(1)).cast() }
     }
 }
 
@@ -87,11 +87,11 @@ fn new(frame: &Frame) -> Results {
     Settings::push_defaults(frame);
     for &(name, function) in FUNCTIONS {
         frame.push_copy(-1);
-        frame.push_closure(function, 1);
+        frame.push_native(function, 1);
         frame.set_field(-3, name);
     }
     frame.pop(1);
-    frame.push_null_pointer();
+    frame.push_pointer(std::ptr::null_mut());
     frame.set_field(-2, c"null");
     frame.label("cjson", "2.1.0");
     1
@@ -133,7 +133,7 @@ fn choice(frame: &Frame, pick: fn(&Settings) -> &Setting, words: &[&str]) -> Res
 
 /// Takes the argument unless it is nil, and pushes the value in force.
 fn exchange_integer(frame: &Frame, slot: Slot, setting: &Setting, range: RangeInclusive<i32>) {
-    let value = frame.integer_or(slot, setting.get().into()) as i32;
+    let value = frame.int_or(slot, setting.get());
     if !range.contains(&value) {
         let (least, most) = range.into_inner();
         frame.bad_argument(1, format_args!("expected integer between {least} and {most}"));
