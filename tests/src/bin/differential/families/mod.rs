@@ -11,6 +11,7 @@ mod geo;
 mod hash;
 mod hyperloglog;
 mod list;
+mod lua_libraries;
 mod pubsub;
 mod set;
 mod sort;
@@ -35,6 +36,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     sort::FAMILY,
     sort::PATTERNS,
     geo::FAMILY,
+    lua_libraries::FAMILY,
     pubsub::FAMILY,
     function::FAMILY,
     generic::FAMILY,
