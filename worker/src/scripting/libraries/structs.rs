@@ -27,9 +27,8 @@ enum Kind {
     /// With a size of zero: a whole string, whose length is the value unpacked before it.
     Bytes,
     Terminated,
-    /// Changes how later fields are laid out, or does nothing.
-    Control,
-    Unknown(u8),
+    /// Any other letter, which is for [`Format::control`].
+    Control(u8),
 }
 
 struct Field {
@@ -66,14 +65,15 @@ impl<'a> Format<'a> {
             b'x' => (Kind::Padding, 1),
             b'c' => (Kind::Bytes, self.count_or(1)),
             b's' => (Kind::Terminated, 0),
-            _ => (self.control(letter), 0),
+            _ => (Kind::Control(letter), 0),
         };
         let unit = if kind == Kind::Bytes { 1 } else { size.clamp(1, self.alignment) };
         // Odd sizes get the same gaps as in Redis.
         Some(Field { kind, size, gap: (unit - (offset & (unit - 1))) & (unit - 1) })
     }
 
-    fn control(&mut self, letter: u8) -> Kind {
+    /// Changes how later fields are laid out.
+    fn control(&mut self, letter: u8) {
         match letter {
             b' ' => {}
             b'<' | b'>' => self.is_big_endian = letter == b'>',
@@ -81,9 +81,10 @@ impl<'a> Format<'a> {
                 alignment if alignment.is_power_of_two() => self.alignment = alignment,
                 other => self.frame.fail(format_args!("alignment {other} is not a power of 2")),
             },
-            _ => return Kind::Unknown(letter),
+            _ => self
+                .frame
+                .bad_argument(1, format_args!("invalid format option '{}'", char::from(letter))),
         }
-        Kind::Control
     }
 
     fn integer_size(&mut self) -> usize {
@@ -108,10 +109,6 @@ impl<'a> Format<'a> {
             Some(count) => count as usize,
             None => self.frame.fail("integral size overflow"),
         }
-    }
-
-    fn refuse(&self, letter: u8) -> ! {
-        self.frame.bad_argument(1, format_args!("invalid format option '{}'", char::from(letter)))
     }
 
     fn write(&self, output: &mut Output<'_>, bits: u64, size: usize) {
@@ -151,7 +148,7 @@ fn pack(frame: &Frame) -> Results {
     let mut output = Output::new(frame);
     while let Some(Field { kind, size, gap }) = format.next(output.len()) {
         output.extend(&[0; MAX_INTEGER_BYTES][..gap]);
-        slot += i32::from(!matches!(kind, Kind::Padding | Kind::Control));
+        slot += i32::from(!matches!(kind, Kind::Padding | Kind::Control(_)));
         match kind {
             Kind::Signed | Kind::Unsigned => {
                 format.write(&mut output, integer_bits(frame.to_float(slot)), size);
@@ -171,8 +168,7 @@ fn pack(frame: &Frame) -> Results {
                 output.extend(frame.to_bytes(slot));
                 output.push(0);
             }
-            Kind::Control => {}
-            Kind::Unknown(letter) => format.refuse(letter),
+            Kind::Control(letter) => format.control(letter),
         }
     }
     output.finish()
@@ -214,8 +210,8 @@ fn unpack(frame: &Frame) -> Results {
                 frame.push_bytes(take(offset, length));
                 size = length + 1;
             }
-            Kind::Padding | Kind::Control => {}
-            Kind::Unknown(letter) => format.refuse(letter),
+            Kind::Padding => {}
+            Kind::Control(letter) => format.control(letter),
         }
         offset += size;
     }
@@ -235,7 +231,7 @@ fn size(frame: &Frame) -> Results {
         match kind {
             Kind::Terminated => frame.bad_argument(1, "option 's' has no fixed size"),
             Kind::Bytes if size == 0 => frame.bad_argument(1, "option 'c0' has no fixed size"),
-            Kind::Unknown(letter) if !letter.is_ascii_alphanumeric() => format.refuse(letter),
+            Kind::Control(letter) if !letter.is_ascii_alphanumeric() => format.control(letter),
             _ => total += gap + size,
         }
     }
