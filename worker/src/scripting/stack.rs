@@ -122,6 +122,8 @@ operations! { state:
     fn get_field(table: c_int, name: &CStr) = ffi::lua_getfield_(state, table, name.as_ptr());
     fn set_field(table: c_int, name: &CStr) = ffi::lua_setfield(state, table, name.as_ptr());
 
+    /// Leaves all the results, or else the error.
+    fn try_call(arguments: c_int) -> bool = ffi::lua_pcall(state, arguments, ffi::LUA_MULTRET, 0) == ffi::LUA_OK;
     /// Collects as if so much had been allocated in small pieces.
     fn collect_for(kib: c_int) = _ = ffi::lua_gc(state, ffi::LUA_GCSTEP, kib);
 }

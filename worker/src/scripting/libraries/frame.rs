@@ -191,10 +191,25 @@ impl Frame {
         self.refuse_argument(slot, print(&mut [0; _], message));
         unreachable!("raising does not return")
     }
+
+    /// The same for a message that ends by quoting bytes, which need not be text.
+    #[cold]
+    pub(super) fn bad_option(&self, slot: Slot, message: &str, option: &[u8]) -> ! {
+        let mut zeros = [0; MAX_MESSAGE_BYTES + 1];
+        let parts = [message.as_bytes(), b" '", option, b"'"];
+        let bytes = parts.into_iter().flatten().take(MAX_MESSAGE_BYTES);
+        zeros.iter_mut().zip(bytes).for_each(|(place, byte)| *place = *byte);
+        self.refuse_argument(slot, terminated(&zeros));
+        unreachable!("raising does not return")
+    }
 }
 
 fn print(zeros: &mut [u8; MAX_MESSAGE_BYTES + 1], message: impl Display) -> &CStr {
-    // A message that quotes a long argument is cut short.
+    // What does not fit is cut off.
     let _ = write!(&mut zeros[..MAX_MESSAGE_BYTES], "{message}");
-    CStr::from_bytes_until_nul(zeros).expect("the last byte stays zero")
+    terminated(zeros)
+}
+
+fn terminated(message: &[u8]) -> &CStr {
+    CStr::from_bytes_until_nul(message).expect("the last byte stays zero")
 }

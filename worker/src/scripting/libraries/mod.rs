@@ -19,7 +19,7 @@ mod tests;
 
 use std::rc::Rc;
 
-use frame::{Frame, METER_KEY, Results, native};
+use frame::{Frame, GLOBALS, METER_KEY, Results, native};
 
 /// How deep data may nest and a pattern may recurse. The native stack has room for it.
 const MAX_DEPTH: usize = 2000;
@@ -49,5 +49,21 @@ fn open(frame: &Frame) -> Results {
     strings::open(frame);
     structs::open(frame);
     tables::open(frame);
+    frame.push_native(native!(pcall), 0);
+    frame.set_field(GLOBALS, c"pcall");
     0
+}
+
+/// Lua's own pushes its flag after the results with no room for it, which aborts a debug build.
+fn pcall(frame: &Frame) -> Results {
+    if frame.top() == 0 {
+        frame.bad_argument(1, "value expected");
+    }
+    frame.push_bool(true);
+    frame.insert(1);
+    if !frame.try_call(frame.top() - 2) {
+        frame.push_bool(false);
+        frame.replace(1);
+    }
+    frame.top()
 }

@@ -81,9 +81,7 @@ impl<'a> Format<'a> {
                 alignment if alignment.is_power_of_two() => self.alignment = alignment,
                 other => self.frame.fail(format_args!("alignment {other} is not a power of 2")),
             },
-            _ => self
-                .frame
-                .bad_argument(1, format_args!("invalid format option '{}'", char::from(letter))),
+            _ => self.frame.bad_option(1, "invalid format option", &[letter]),
         }
     }
 

@@ -163,6 +163,11 @@ fn binary_formats_are_as_in_redis() {
 }
 
 #[test]
+fn pcall_passes_on_many_results() {
+    check(&[("select('#', pcall(unpack, {}, 1, 50))", "51"), ("pcall(error, 'no')", "false no")]);
+}
+
+#[test]
 fn long_work_is_stopped() {
     for expression in [
         "('a'):rep(40):find(('a*'):rep(20) .. 'b')",

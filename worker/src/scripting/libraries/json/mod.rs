@@ -149,7 +149,7 @@ fn exchange_choice(frame: &Frame, slot: Slot, setting: &Setting, words: &[&str])
     } else if !frame.is_absent(slot) {
         let given = frame.c_string(slot);
         let Some(position) = words.iter().position(|word| word.as_bytes() == given) else {
-            frame.bad_argument(slot, format_args!("invalid option '{}'", given.escape_ascii()));
+            frame.bad_option(slot, "invalid option", given);
         };
         setting.set(position as i32);
     }
