@@ -12,6 +12,7 @@ mod limits;
 mod persistence;
 mod protocol;
 mod pubsub;
+mod scripts;
 mod supervisor;
 mod tracking;
 mod transactions;

@@ -84,6 +84,7 @@ impl Arena {
         for client in [&mut play.redis, &mut play.subject].into_iter().chain(&mut play.others) {
             assert_eq!(client.run("FLUSHALL"), Value::ok());
             assert_eq!(client.run("FUNCTION FLUSH"), Value::ok());
+            assert_eq!(client.run("SCRIPT FLUSH"), Value::ok());
         }
         let goes_alone = |step: &Step| {
             families::cursor_position(step).is_some() || families::picks(step).is_some()
@@ -122,6 +123,8 @@ impl Arena {
         (play.redis, play.subject) = self.connect(protocol);
         play.others = self.connect_to_others();
         play.compare_databases(self.layout)?;
+        // Cached scripts do not outlive the server.
+        play.compare(&[step_on("SCRIPT FLUSH", b"")])?;
         play.compare(&[step_on("SELECT <key>", database.as_bytes())])
     }
 }

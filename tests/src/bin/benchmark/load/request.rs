@@ -142,9 +142,16 @@ pub(super) struct Template {
 }
 
 impl Template {
-    /// Adds a command whose arguments are separated by spaces.
+    /// Adds a command whose arguments are separated by spaces, except between backticks.
     pub(super) fn push_command(&mut self, command: &str, value: &[u8]) {
-        let arguments: Vec<&str> = command.split_whitespace().collect();
+        let mut arguments = Vec::new();
+        for (index, part) in command.split('`').enumerate() {
+            if index % 2 == 0 {
+                arguments.extend(part.split_whitespace())
+            } else {
+                arguments.push(part)
+            }
+        }
         self.bytes.extend(format!("*{}\r\n", arguments.len()).bytes());
         arguments.into_iter().for_each(|argument| self.push_argument(argument, value));
     }

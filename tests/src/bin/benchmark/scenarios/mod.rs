@@ -11,6 +11,7 @@ mod json;
 mod lists;
 pub(crate) mod persistence;
 mod pubsub;
+mod scripts;
 mod sets;
 mod sorted_sets;
 mod streams;
@@ -31,6 +32,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     geo::FAMILY,
     big_values::FAMILY,
     json::FAMILY,
+    scripts::FAMILY,
     transactions::FAMILY,
     pubsub::FAMILY,
     persistence::FAMILY,

@@ -13,6 +13,7 @@ mod hyperloglog;
 mod list;
 mod lua_libraries;
 mod pubsub;
+mod script;
 mod set;
 mod sort;
 mod sorted_set;
@@ -37,6 +38,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     sort::PATTERNS,
     geo::FAMILY,
     lua_libraries::FAMILY,
+    script::FAMILY,
     pubsub::FAMILY,
     function::FAMILY,
     generic::FAMILY,
