@@ -98,9 +98,11 @@ fn unwanted_replies_are_dropped_wherever_they_come_from() {
     for owner in 0..2 {
         let (mut client, key) = (server.client(), server.key("k", owner));
         let incr = format!("INCR {key}");
+        let script = format!(r#"EVAL "return redis.call('incr',KEYS[1])" 1 {key}"#);
         let (skip, wait) = ("CLIENT REPLY SKIP", format!("BLPOP {} 0.01", server.key("l", owner)));
         let off = ["CLIENT REPLY OFF", &incr, "NONSENSE", &wait, "MULTI", &incr, "EXEC"];
-        let skips = ["CLIENT REPLY ON", skip, &incr, &incr, skip, &wait, &incr, skip, skip, &incr];
+        let skips =
+            ["CLIENT REPLY ON", skip, &script, &incr, skip, &wait, &incr, skip, skip, &incr];
         client.send_raw([&off[..], &skips, &[&incr, ""]].concat().join("\r\n"));
         assert_eq!(client.read(), Value::ok());
         assert_eq!([(); 3].map(|()| client.read().integer()), [4, 5, 7]);
@@ -153,7 +155,8 @@ fn a_monitor_sees_each_command_once_with_its_clients_address() {
             for command in shown {
                 let line = monitor.read();
                 let (_, rest) = line.text().split_once(' ').unwrap();
-                assert_eq!(rest, format!("[0 {}] {command}", address(client)));
+                let source = format!("[0 {}] ", address(client));
+                assert_eq!(rest.strip_prefix(&source).unwrap_or(rest), *command);
             }
         }
     };
@@ -163,6 +166,10 @@ fn a_monitor_sees_each_command_once_with_its_clients_address() {
         expect(&mut client, &[&set, "CLIENT LIST"], &[&shown]);
         expect(&mut client, &["MULTI"], &[r#""MULTI""#]);
         expect(&mut client, &[&set, "EXEC"], &[&shown, r#""EXEC""#]);
+        let script = "redis.call('get',KEYS[1])";
+        let shown = format!(r#""EVAL" "{script}" "1" "{key}""#);
+        let inner = format!(r#"[0 lua] "get" "{key}""#);
+        expect(&mut client, &[&format!(r#"EVAL "{script}" 1 {key}"#)], &[&shown, &inner]);
     }
     let hidden = r#""(redacted)" "(redacted)""#;
     expect(&mut client, &["AUTH a b"], &[&format!(r#""AUTH" {hidden}"#)]);

@@ -302,6 +302,11 @@ impl Command {
         !self.keys.is_empty() && !matches!(self.scope, Scope::Connection)
     }
 
+    /// Redis counts a message and a cached cardinality among the writes.
+    pub(crate) fn has_effects(&self) -> bool {
+        self.flags.contains(Flag::WRITE) || matches!(self.name, "publish" | "spublish" | "pfcount")
+    }
+
     /// The arguments as others may see them.
     pub(crate) fn redact<'a>(&self, arguments: &[&'a [u8]]) -> impl Iterator<Item = &'a [u8]> {
         arguments.iter().enumerate().map(move |(index, &argument)| {

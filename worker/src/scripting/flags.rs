@@ -31,7 +31,7 @@ impl ScriptFlags {
 
 /// The flags of a script that has a shebang line, and where that line's break is. The error is the
 /// text of a reply.
-pub(super) fn read_shebang(body: &[u8]) -> Result<(Option<ScriptFlags>, usize), Vec<u8>> {
+pub(crate) fn read_shebang(body: &[u8]) -> Result<(Option<ScriptFlags>, usize), Vec<u8>> {
     if !body.starts_with(b"#!") {
         return Ok((None, 0));
     }

@@ -22,5 +22,5 @@ pub(crate) use budget::{Limits, Stop};
 pub(crate) use cache::{Cache, Script, Sha};
 pub(crate) use call::{Host, Pace};
 pub(crate) use engine::{Callable, Engine, Failure, Job, Passing};
-pub(crate) use flags::ScriptFlags;
+pub(crate) use flags::{ScriptFlags, read_shebang};
 pub(crate) use library::{Function, Library, Source};

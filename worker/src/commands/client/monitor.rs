@@ -24,7 +24,6 @@ pub(crate) struct Monitors {
     shards: Vec<ShardId>,
     /// What has not been posted yet.
     lines: Vec<u8>,
-    is_in_script: bool,
 }
 
 impl Monitors {
@@ -69,10 +68,8 @@ impl Shard {
     }
 
     /// A monitor may not touch the data. Redis takes it for a replica, and says so.
-    pub(crate) fn check_monitor(&self, command: &Command, arguments: &[&[u8]]) -> Outcome {
-        if command.flags.contains(Flag::READONLY)
-            || command.name != "exec" && self.counts_as_write(command, arguments)
-        {
+    pub(crate) fn check_monitor(&mut self, command: &Command, arguments: &[&[u8]]) -> Outcome {
+        if command.flags.contains(Flag::READONLY) || self.counts_as_write(command, arguments) {
             return Err(CommandError::new("ERR Replica can't interact with the keyspace"));
         }
         Ok(())
@@ -90,10 +87,7 @@ impl Shard {
         // Only scripts have this flag, which in Redis means that they show themselves.
         if command.flags.contains(Flag::SKIP_MONITOR) {
             self.show(client, command, arguments);
-            self.monitors.is_in_script = true;
-            let attempt = self.call(client, command, arguments, reply);
-            self.monitors.is_in_script = false;
-            return attempt;
+            return self.call(client, command, arguments, reply);
         }
         let attempt = self.call(client, command, arguments, reply);
         if !self.was_shown(client, command) {
@@ -114,14 +108,14 @@ impl Shard {
     fn show(&mut self, client: &Client, command: &Command, arguments: &[&[u8]]) {
         // More than this cuts off every monitor, so the rest need not be written.
         let max_bytes = self.settings().requests.max_output_buffer_bytes;
-        let Monitors { lines, is_in_script, .. } = &mut self.monitors;
+        let lines = &mut self.monitors.lines;
         if command.flags.contains(Flag::ADMIN) || !command.is_served() || lines.len() > max_bytes {
             return;
         }
         let (time, database) = (clock::since_epoch(), client.database);
         let address = client.addresses.map(|(peer, _)| peer).or(client.remote_address);
         let source: &dyn std::fmt::Display = match &address {
-            Some(address) if !*is_in_script => address,
+            Some(address) if !client.modes.contains(Modes::SCRIPTING) => address,
             _ => &"lua",
         };
         write!(lines, "+{}.{:06} [{database} {source}]", time.as_secs(), time.subsec_micros())

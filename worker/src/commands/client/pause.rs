@@ -11,6 +11,7 @@ use crate::commands::mail::News;
 use crate::commands::prelude::*;
 use crate::commands::{Client, Command, Shard};
 use crate::keyspace::UnixMs;
+use crate::scripting::{ScriptFlags, Sha, read_shebang};
 
 #[derive(Default)]
 pub(crate) struct Pause {
@@ -130,9 +131,16 @@ impl Shard {
         must_wait
     }
 
-    /// As in Redis, that is whatever a replica of Redis might have to be told of.
-    pub(super) fn counts_as_write(&self, command: &Command, _arguments: &[&[u8]]) -> bool {
-        command.may_write || matches!(command.name, "publish" | "spublish" | "pfcount")
+    /// Whether `command` has effects, or runs a script that has not declared itself free of them.
+    pub(super) fn counts_as_write(&mut self, command: &Command, arguments: &[&[u8]]) -> bool {
+        let cache = &self.scripts.cache;
+        let flags = match command.name {
+            "eval" => read_shebang(arguments[1]).ok().and_then(|(flags, _)| flags),
+            "evalsha" => Sha::parse(arguments[1]).and_then(|sha| cache.by_sha(&sha)?.flags),
+            "fcall" => self.functions().function(arguments[1]).map(|function| function.flags),
+            _ => return command.has_effects(),
+        };
+        !flags.is_some_and(|flags| flags.contains(ScriptFlags::NO_WRITES))
     }
 
     pub(in crate::commands) fn stop_holding(&mut self, client: u64) {

@@ -30,7 +30,7 @@ pub(crate) struct Registry {
 
 impl Registry {
     #[inline]
-    pub(super) fn function(&self, name: &[u8]) -> Option<&Rc<Function>> {
+    pub(in crate::commands) fn function(&self, name: &[u8]) -> Option<&Rc<Function>> {
         let mut name = SmallVec::<[u8; 64]>::from_slice(name);
         name.make_ascii_lowercase();
         self.functions.get(&name[..])

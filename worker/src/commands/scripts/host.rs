@@ -6,7 +6,7 @@ use ruvio_shared::resp::Protocol;
 use ruvio_shared::slot::{hash_slot, owner};
 
 use crate::commands::prelude::*;
-use crate::commands::{Client, Command, Flag, Modes, Shard, table};
+use crate::commands::{Client, Command, Modes, Shard, table};
 use crate::scripting::{Failure, Host, Job, Pace, ScriptFlags, Stop};
 
 /// What a script may do to the data.
@@ -109,7 +109,7 @@ impl ScriptHost<'_> {
         if command.flags.contains(NOSCRIPT) {
             return Err(CommandError::new("ERR This Redis command is not allowed from script"));
         }
-        if self.access == Access::Reads && has_effects(command) {
+        if self.access == Access::Reads && command.has_effects() {
             return Err(CommandError::new(
                 "ERR Write commands are not allowed from read-only scripts.",
             ));
@@ -138,12 +138,6 @@ impl ScriptHost<'_> {
         }
         Ok(())
     }
-}
-
-/// Redis counts a message and a cached cardinality among the writes.
-fn has_effects(command: &Command) -> bool {
-    command.flags.contains(Flag::WRITE)
-        || matches!(command.name, "publish" | "spublish" | "pfcount")
 }
 
 impl Host for ScriptHost<'_> {
