@@ -1,7 +1,8 @@
 //! `kill -9` under load, of single workers and of the whole tree, loses no acknowledged write.
 //!
 //! Every write adds one to a count and answers with the sum, so each reply shows whether an earlier
-//! write was lost or replayed twice.
+//! write was lost or replayed twice. A transfer, made by MULTI or by a script, also takes one from
+//! a second count, which shows if only half of it survived.
 
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -16,6 +17,8 @@ const KILLS_PER_PROFILE: usize = 100;
 const WHOLE_TREE_EVERY: usize = 4;
 const KEYS_PER_WRITER: usize = 2000;
 const PIPELINE: usize = 32;
+const TRANSFER: &str =
+    "return {redis.call('DECRBY', KEYS[1], ARGV[1]), redis.call('INCRBY', KEYS[2], ARGV[1])}";
 
 /// A client of one port. Its keys spread over all shards, so some writes are forwarded.
 struct Writer {
@@ -25,13 +28,17 @@ struct Writer {
 }
 
 impl Writer {
-    /// The command that adds `amount` to key `index`: a number if even, else the length of a text.
-    fn add(&self, index: usize, amount: usize) -> [String; 3] {
-        let key = format!("{}:{index}", self.port);
-        match index % 2 {
-            0 => ["INCRBY".to_owned(), key, amount.to_string()],
-            _ => ["APPEND".to_owned(), key, "x".repeat(amount)],
-        }
+    /// The commands that add `amount` to key `index`, in one of four ways. The last gives the count.
+    fn add(&self, index: usize, amount: usize) -> Vec<Vec<String>> {
+        let key = &format!("{}:{index}", self.port);
+        let (source, number) = (&format!("{{{key}}}source"), &amount.to_string());
+        let commands: &[&[&str]] = match index % 4 {
+            0 => &[&["INCRBY", key, number]],
+            1 => &[&["APPEND", key, &"x".repeat(amount)]],
+            2 => &[&["MULTI"], &["DECRBY", source, number], &["INCRBY", key, number], &["EXEC"]],
+            _ => &[&["EVAL", TRANSFER, "2", source, key, number]],
+        };
+        commands.iter().map(|words| words.iter().map(|&word| word.to_owned()).collect()).collect()
     }
 
     fn write_until(&mut self, is_over: &AtomicBool, batches: &AtomicUsize) {
@@ -48,14 +55,17 @@ impl Writer {
     fn write_batch(&mut self, client: &mut Client, rng: &mut Rng) -> bool {
         let first = rng.usize(..=KEYS_PER_WRITER - PIPELINE);
         let indices = first..first + PIPELINE;
-        let requests = indices.clone().flat_map(|index| encode(&self.add(index, 1)));
+        let writes: Vec<_> = indices.clone().map(|index| self.add(index, 1)).collect();
+        let requests = writes.iter().flatten().flat_map(|words| encode(words));
         let mut is_open = client.try_send_raw(requests.collect::<Vec<_>>()).is_ok();
-        for index in indices {
-            let reply = if is_open { client.try_read().ok() } else { None };
+        for (index, commands) in indices.zip(writes) {
+            let mut read_last = || commands.iter().try_fold(Value::Null, |_, _| client.try_read());
+            let reply = if is_open { read_last().ok() } else { None };
             is_open = reply.is_some();
             let (least, most) = self.counts[index].clone().into_inner();
             self.counts[index] = match reply {
-                Some(Value::Integer(count)) => {
+                Some(reply) if !reply.is_error() => {
+                    let count = count_in(&reply);
                     self.assert_possible(index, count - 1);
                     count..=count
                 }
@@ -76,12 +86,18 @@ impl Writer {
     }
 
     fn check_every_key(&self) {
-        let reads: Vec<_> = (0..KEYS_PER_WRITER).map(|index| self.add(index, 0).to_vec()).collect();
-        let replies = Client::connect(self.port).try_pipeline(&reads).unwrap();
-        for (index, reply) in replies.iter().enumerate() {
-            self.assert_possible(index, reply.integer());
+        let mut client = Client::connect(self.port);
+        for index in 0..KEYS_PER_WRITER {
+            let replies = client.try_pipeline(&self.add(index, 0)).unwrap();
+            self.assert_possible(index, count_in(replies.last().unwrap()));
         }
     }
+}
+
+fn count_in(reply: &Value) -> i64 {
+    let Value::Array(counts) = reply else { return reply.integer() };
+    assert_eq!(counts[0].integer(), -counts[1].integer(), "half a transfer survived");
+    counts[1].integer()
 }
 
 /// Lets the writers end even when the killer panics.
