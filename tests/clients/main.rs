@@ -1,8 +1,9 @@
 //! Real clients against four shards, and the tests that are slow or need a namespace.
-//! Redis's tools, and a Python with redis-py, must be on the PATH.
+//! They need the tools and packages that `.ci/run` installs.
 
 mod full_disk;
 mod kills;
+mod libraries;
 mod protected_mode;
 
 use std::process::{Command, Stdio};
@@ -11,7 +12,7 @@ use std::{env, thread};
 use ruvio_tests::{Ruvio, Value};
 
 const SHARDS: usize = 4;
-const TIME_LIMIT: &str = "120s";
+const TIME_LIMIT: &str = "300s";
 
 /// Runs a command line, split at spaces, and returns what it printed. It must succeed.
 #[track_caller]
