@@ -13,7 +13,7 @@ mod usage;
 use anyhow::{Result, ensure};
 use clap::Parser;
 
-use measure::{checkpoint, memory, recovery, restart, speed, stall};
+use measure::{bullmq, checkpoint, memory, recovery, restart, speed, stall};
 use options::Options;
 
 /// The names of a table's scenarios, and the function that measures the selected ones.
@@ -28,6 +28,7 @@ fn main() -> Result<()> {
         (checkpoint::names(), checkpoint::run),
         (recovery::names(), recovery::run),
         (restart::names(), restart::run),
+        (bullmq::names(), bullmq::run),
     ];
     let names = || sections.iter().flat_map(|(names, _)| names);
     for filter in &options.filters {

@@ -7,11 +7,13 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Parser;
 
+use crate::measure::bullmq;
 use crate::server::Contender;
 
 /// Compares Ruvio with Redis and Valkey, and prints Markdown tables.
 ///
-/// REDIS_SERVER and VALKEY_SERVER give the paths of the peers.
+/// REDIS_SERVER and VALKEY_SERVER give the paths of the peers. The `bullmq` scenarios run only when
+/// named, since they need Node and the packages that `.ci/run` installs.
 #[derive(Parser)]
 pub(crate) struct Options {
     /// Runs the scenarios whose names have all the words of some filter: `get/64B/p16`, `memory`
@@ -47,7 +49,10 @@ pub(crate) struct Options {
 
 impl Options {
     pub(crate) fn selects(&self, name: &str) -> bool {
-        self.filters.is_empty() || self.filters.iter().any(|filter| matches(filter, name))
+        if self.filters.is_empty() {
+            return !name.starts_with(bullmq::PREFIX);
+        }
+        self.filters.iter().any(|filter| matches(filter, name))
     }
 }
 

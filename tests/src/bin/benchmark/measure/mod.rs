@@ -1,5 +1,6 @@
 //! The measurements, a module and a table each.
 
+pub(crate) mod bullmq;
 pub(crate) mod checkpoint;
 pub(crate) mod memory;
 pub(crate) mod recovery;
