@@ -135,6 +135,17 @@ fn a_transaction_that_is_undone_publishes_nothing() {
 }
 
 #[test]
+fn a_script_that_is_stopped_publishes_nothing() {
+    let server = Ruvio::builder().shards(2).env("RUVIO_SCRIPT_MAX_INSTRUCTIONS", 100_000).start();
+    let (mut client, mut publisher) =
+        (subscribed(server.client_of(1), "subscribe news"), server.client_of(0));
+    let endless = "redis.call('PUBLISH', 'news', 'undone') while true do end";
+    assert!(publisher.call(&["EVAL", endless, "0"]).is_error());
+    publisher.call(&["EVAL", "redis.call('PUBLISH', 'news', 'kept')", "0"]);
+    hears(&mut client, "message news kept");
+}
+
+#[test]
 fn a_subscriber_that_does_not_read_is_cut_off() {
     let server = Ruvio::builder().flag("--max-output-buffer-bytes", 1 << 20).start();
     let _deaf = subscribed(server.client(), "subscribe news");

@@ -1,6 +1,6 @@
 //! Client-side caching. Clients read through shard 0, and most keys are shard 1's.
 
-use ruvio_tests::{Client, Ruvio, Value};
+use ruvio_tests::{Client, Ruvio, Signal, Value, encode, eventually, signal};
 
 use crate::pubsub::{flat, hears};
 
@@ -46,6 +46,19 @@ fn reads_inside_a_transaction_count_in_their_order() {
 }
 
 #[test]
+fn a_script_is_tracked_by_the_keys_that_it_reads() {
+    let server = Ruvio::start(2);
+    for shard in 0..2 {
+        let (read, unread) = (server.key("read", shard), server.key("unread", shard));
+        let mut client = tracking(&server, "");
+        client.call(&["EVAL_RO", "return redis.call('GET', KEYS[1])", "2", &read, &unread]);
+        set(&server, &unread);
+        set(&server, &read);
+        hears(&mut client, &format!("invalidate {read}"));
+    }
+}
+
+#[test]
 fn caching_applies_to_one_request_of_a_forwarded_pipeline() {
     let server = Ruvio::start(2);
     let (first, second) = (server.key("first", 1), server.key("second", 1));
@@ -72,13 +85,13 @@ fn no_invalidation_overtakes_the_reply_that_it_outdates() {
     for shard in 0..2 {
         let (key, worker) = (server.key("key", shard), server.worker_pids()[2]);
         let mut writer = server.client_of(shard);
-        ruvio_tests::signal(worker, ruvio_tests::Signal::SIGSTOP);
+        signal(worker, Signal::SIGSTOP);
         client.send_raw(format!("STRLEN {slow}\r\nGET {key}\r\n"));
-        ruvio_tests::eventually("the key is read", || {
+        eventually("the key is read", || {
             writer.info("keyspace_misses") == (2 * shard + 1).to_string()
         });
         writer.run(&format!("SET {key} new"));
-        ruvio_tests::signal(worker, ruvio_tests::Signal::SIGCONT);
+        signal(worker, Signal::SIGCONT);
         for expected in ["0", "(nil)", &format!("invalidate {key}")] {
             hears(&mut client, expected);
         }
@@ -91,7 +104,7 @@ fn a_blocked_read_is_tracked_when_it_is_answered() {
     let (mut client, key) = (tracking(&server, ""), server.key("stream", 1));
     let mut writer = server.client_of(1);
     client.send(&format!("XREAD BLOCK 0 STREAMS {key} 0"));
-    ruvio_tests::eventually("it waits", || writer.info("blocked_clients") == "1");
+    eventually("it waits", || writer.info("blocked_clients") == "1");
     writer.pipeline([format!("XADD {key} 1 a b"), format!("DEL {key}")]);
     while matches!(client.read(), Value::Push(_)) {}
     hears(&mut client, &format!("invalidate {key}"));
@@ -159,7 +172,7 @@ fn a_full_table_invalidates_what_it_drops() {
     let (mut client, mut dropped) = (tracking(&server, ""), 0);
     let padding = "x".repeat(1_000_000);
     for number in 0..150 {
-        client.send_raw(ruvio_tests::encode(&["EXISTS", &format!("{number}{padding}")]));
+        client.send_raw(encode(&["EXISTS", &format!("{number}{padding}")]));
         client.send("PING");
         dropped += std::iter::repeat_with(|| client.read())
             .take_while(|reply| !matches!(reply, Value::Status(_)))

@@ -90,3 +90,25 @@ impl Subscribers {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use ruvio_tests::Ruvio;
+
+    use crate::load::{Expect, Load, Picker, Pressure, Tally};
+
+    #[test]
+    fn a_load_ends_once_every_message_has_been_heard() {
+        let server = Ruvio::start(1);
+        let (address, steps) = (
+            ([127, 0, 0, 1], server.port()).into(),
+            [("PUBLISH news <value>", Expect::HeardBy(3))],
+        );
+        let (picker, pressure) = (Picker::random(1, 1), Pressure { connections: 2, pipeline: 16 });
+        let mut load = Load::connect(address, &steps, 64, picker, pressure).unwrap();
+        let mut tally = Tally::new().unwrap();
+        load.run_for(std::time::Duration::ZERO, &mut tally).unwrap();
+        assert_eq!((tally.requests(), load.subscribers.published), (32, 32));
+        assert!(load.subscribers.have_heard_all());
+    }
+}
