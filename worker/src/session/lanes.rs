@@ -110,7 +110,8 @@ impl Lane {
     fn pass_pushes(&mut self, output: &mut Buffer, invalidations: &mut Vec<u8>) -> bool {
         let mut has_any = false;
         loop {
-            match { frames(self.replies.unread()).next() } {
+            let first = frames(self.replies.unread()).next();
+            match first {
                 Some((bytes, Content::Pushes)) => output.tail().extend_from_slice(bytes),
                 Some((bytes, Content::Invalidations)) => invalidations.extend_from_slice(bytes),
                 Some((_, Content::Reply)) | None => return has_any,

@@ -27,7 +27,7 @@ coded! {
 }
 
 impl Invalidation<'_> {
-    fn to_bytes(self) -> Vec<u8> {
+    fn into_bytes(self) -> Vec<u8> {
         let mut bytes = Vec::new();
         self.encode(&mut bytes);
         bytes
@@ -95,7 +95,7 @@ impl Shard {
     pub(super) fn relay_invalidation(&mut self, client: u64, invalidation: Invalidation) {
         let home = self.home_of(client);
         if home != self.start.shard {
-            self.tell(Some(home), News::Invalidation { client, bytes: &invalidation.to_bytes() });
+            self.tell(Some(home), News::Invalidation { client, bytes: &invalidation.into_bytes() });
         } else if self.mail.connected.contains(&client) {
             self.mail.invalidate(client, invalidation);
         } else {

@@ -12,7 +12,7 @@ pub(super) const FAMILY: Family = Family {
         (2, "UNSUBSCRIBE [<text>]"),
         (2, "PUNSUBSCRIBE [<pattern>]"),
         (2, "SUNSUBSCRIBE [<key>]"),
-        (2, "PUBSUB (CHANNELS | SHARDCHANNELS) [<pattern> [<pattern>]]"),
+        (2, "PUBSUB (CHANNELS | SHARDCHANNELS) [<pattern>]"),
         (2, "PUBSUB (NUMSUB | SHARDNUMSUB) [<text> [<text>]]"),
         (1, "PUBSUB (NUMPAT | HELP)"),
     ],
