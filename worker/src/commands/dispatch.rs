@@ -68,7 +68,7 @@ impl Shard {
         let attempt = admitted.and_then(|()| self.attempt(client, command, arguments, room, out));
         self.settle().and(attempt).unwrap_or_else(|error| {
             out.truncate(start);
-            self.refuse(client, &error, out);
+            self.refuse(client, &error.completed(arguments), out);
             None
         })
     }
@@ -88,7 +88,7 @@ impl Shard {
         let (start, was_nested) = (out.len(), std::mem::replace(&mut self.is_nested, true));
         if let Err(error) = self.attempt(client, command, arguments, room, out) {
             out.truncate(start);
-            self.refuse(client, &error, out);
+            self.refuse(client, &error.completed(arguments), out);
         }
         self.is_nested = was_nested;
         if command.may_write { self.check_record() } else { Ok(()) }

@@ -13,6 +13,8 @@ pub(crate) struct CommandError(Cow<'static, [u8]>);
 
 impl CommandError {
     pub(crate) const SYNTAX: Self = Self::new("ERR syntax error");
+    pub(crate) const SUBCOMMAND_SYNTAX: Self =
+        Self::new("ERR unknown subcommand or wrong number of arguments");
     pub(crate) const NOT_INTEGER: Self = Self::new("ERR value is not an integer or out of range");
     pub(crate) const NOT_FLOAT: Self = Self::new("ERR value is not a valid float");
     pub(crate) const NOT_FINITE: Self = Self::new("ERR increment would produce NaN or Infinity");
@@ -54,10 +56,23 @@ impl CommandError {
         Self(parts.iter().flat_map(|part| quoted(part, usize::MAX)).copied().collect())
     }
 
+    /// Ends [`Self::SUBCOMMAND_SYNTAX`] with the names in `arguments`, which no handler sees.
     #[cold]
-    pub(crate) fn subcommand_syntax(command: &str, subcommand: &str) -> Self {
-        let fault = "unknown subcommand or wrong number of arguments";
-        format!("ERR {fault} for '{subcommand}'. Try {command} HELP.").into()
+    pub(super) fn completed(self, arguments: &[&[u8]]) -> Self {
+        match arguments {
+            [command, subcommand, ..] if self == Self::SUBCOMMAND_SYNTAX => {
+                let command = command.to_ascii_uppercase();
+                Self::joining(&[
+                    self.text(),
+                    b" for '",
+                    subcommand,
+                    b"'. Try ",
+                    &command,
+                    b" HELP.",
+                ])
+            }
+            _ => self,
+        }
     }
 
     #[cold]

@@ -93,7 +93,7 @@ fn label(what: &[u8], text: &[u8]) -> Result<Box<str>, CommandError> {
 
 fn unblock(context: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
     if args.rest().len() > 2 {
-        return Err(CommandError::subcommand_syntax("CLIENT", "unblock"));
+        return Err(CommandError::SUBCOMMAND_SYNTAX);
     }
     let id = args.bytes()?;
     let error = if args.is_empty() || args.accept("TIMEOUT") {

@@ -57,7 +57,7 @@ pub(super) fn pause(context: &mut Context, args: Args, reply: &mut Reply) -> Out
         [_, mode] if mode.eq_ignore_ascii_case(b"ALL") => Holds::All,
         [_, mode] if mode.eq_ignore_ascii_case(b"WRITE") => Holds::Writes,
         [_, _] => return Err(CommandError::new("ERR CLIENT PAUSE mode must be WRITE or ALL")),
-        _ => return Err(CommandError::subcommand_syntax("CLIENT", "pause")),
+        _ => return Err(CommandError::SUBCOMMAND_SYNTAX),
     };
     let shard = &mut *context.shard;
     let end = { args }.timeout_ms(shard.keyspace.now())?.unwrap_or(0);

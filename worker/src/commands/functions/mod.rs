@@ -93,7 +93,7 @@ fn delete(Context { shard, .. }: &mut Context, mut args: Args, reply: &mut Reply
 
 fn flush(Context { shard, .. }: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
     if args.rest().len() > 1 {
-        return Err(CommandError::subcommand_syntax("FUNCTION", "flush"));
+        return Err(CommandError::SUBCOMMAND_SYNTAX);
     } else if !(args.is_empty() || args.accept("SYNC") || args.accept("ASYNC")) {
         return Err(CommandError::new("ERR FUNCTION FLUSH only supports SYNC|ASYNC option"));
     }

@@ -10,19 +10,19 @@ pub(super) fn help(_: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
 }
 
 pub(super) fn channels(context: &mut Context, args: Args, reply: &mut Reply) -> Outcome {
-    list(context, Topic::Channel, "channels", args, reply)
+    list(context, Topic::Channel, args, reply)
 }
 
 pub(super) fn shardchannels(context: &mut Context, args: Args, reply: &mut Reply) -> Outcome {
-    list(context, Topic::ShardChannel, "shardchannels", args, reply)
+    list(context, Topic::ShardChannel, args, reply)
 }
 
-fn list(context: &Context, topic: Topic, name: &str, args: Args, reply: &mut Reply) -> Outcome {
+fn list(context: &Context, topic: Topic, args: Args, reply: &mut Reply) -> Outcome {
     let mut names = context.shard.audience.names(topic);
     match args.rest() {
         [] => {}
         [pattern] => names.retain(|name| glob::matches(pattern, name)),
-        _ => return Err(CommandError::subcommand_syntax("PUBSUB", name)),
+        _ => return Err(CommandError::SUBCOMMAND_SYNTAX),
     }
     reply.bulks(names.iter());
     Ok(())

@@ -61,7 +61,7 @@ impl<'a> Placing<'a> {
                     };
                     entries_read = count.try_into().ok();
                 }
-                _ => return Err(CommandError::subcommand_syntax("XGROUP", subcommand)),
+                _ => return Err(CommandError::SUBCOMMAND_SYNTAX),
             }
         }
         Ok(Self { key, name, id, option_words, makes_stream, entries_read })
@@ -89,7 +89,7 @@ pub(super) fn create(db: &mut Keyspace, args: Args, reply: &mut Reply) -> Outcom
     let placing @ Placing { key, name, .. } = Placing::read(args, "create")?;
     let mut stream = if placing.makes_stream { db.edit(key)? } else { existing(db, key)? };
     if placing.option_words > 3 {
-        return Err(CommandError::subcommand_syntax("XGROUP", "create"));
+        return Err(CommandError::SUBCOMMAND_SYNTAX);
     }
     let position = placing.position(stream.view(), ids::exact)?;
     if stream.view().group(name).is_some() {
@@ -105,7 +105,7 @@ pub(super) fn setid(db: &mut Keyspace, args: Args, reply: &mut Reply) -> Outcome
     let mut stream = existing(db, key)?;
     let (group, _) = find(stream.view(), key, name)?;
     if placing.option_words > 2 {
-        return Err(CommandError::subcommand_syntax("XGROUP", "setid"));
+        return Err(CommandError::SUBCOMMAND_SYNTAX);
     }
     stream.set_position(group, placing.position(stream.view(), |id| ids::bound(id, 0))?);
     reply.ok();

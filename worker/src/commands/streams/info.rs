@@ -26,7 +26,7 @@ pub(super) fn stream(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Ou
             ..0 => Some(DEFAULT_COUNT),
             count => Some(count_or_all(count)),
         },
-        _ => return Err(CommandError::subcommand_syntax("XINFO", "stream")),
+        _ => return Err(CommandError::SUBCOMMAND_SYNTAX),
     };
     let entries = stream.entries();
     reply.map(COMMON_FIELDS + if full_count.is_some() { 2 } else { 3 });

@@ -9,10 +9,11 @@ pub(super) const FAMILY: Family = Family {
     commands: &[
         (4, "PUBLISH <text> <value>"),
         (4, "SPUBLISH <key> <value>"),
-        (2, "UNSUBSCRIBE [<text>]"),
-        (2, "PUNSUBSCRIBE [<pattern>]"),
-        (2, "SUNSUBSCRIBE [<key>]"),
-        (2, "PUBSUB (CHANNELS | SHARDCHANNELS) [<pattern>]"),
+        // A stray argument may be added, and two would get two replies.
+        (2, "UNSUBSCRIBE"),
+        (2, "PUNSUBSCRIBE"),
+        (2, "SUNSUBSCRIBE"),
+        (2, "PUBSUB (CHANNELS | SHARDCHANNELS) [<pattern> [<pattern>]]"),
         (2, "PUBSUB (NUMSUB | SHARDNUMSUB) [<text> [<text>]]"),
         (1, "PUBSUB (NUMPAT | HELP)"),
     ],
