@@ -79,6 +79,8 @@ fn start(mut control: WorkerChannel) -> Result<Worker, Box<dyn Error>> {
         .then(|| Loaded::read(&dir, *id, &mut shard.keyspace))
         .transpose()?;
     shard.report_libraries().map_or(Ok(()), |report| control.send(&report, None))?;
+    // Not before now, so that recovery announces nothing.
+    shard.keyspace.notices.want_events(settings.notify_keyspace_events);
     await_leave(&mut control)?;
     if let Some(loaded) = loaded {
         let helpers = Helpers::threads(cores, Arc::new(net::waker(&poll)?));

@@ -6,6 +6,7 @@
 mod config_get;
 mod cpu_set;
 mod declare;
+mod event_classes;
 mod file;
 mod layers;
 mod render;
@@ -23,6 +24,7 @@ use serde::{Deserialize, Serialize};
 
 pub use cpu_set::CpuSet;
 pub use declare::Setting;
+pub use event_classes::EventClasses;
 pub use layers::{CONFIG_VARIABLE, InvalidSettings, Layers};
 pub use render::default_file;
 pub use table::*;

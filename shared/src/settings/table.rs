@@ -11,10 +11,11 @@ use std::path::PathBuf;
 
 use super::cpu_set::Cores;
 use super::declare::declare_settings;
+use super::event_classes::Letters;
 use super::syntax::{
     Address, AutoSwitch, Bytes, Choice, Directory, HostName, Number, Optional, Switch, Syntax,
 };
-use super::{CpuSet, MAX_SHARDS, Mode, PortMode, Profile, Setting};
+use super::{CpuSet, EventClasses, MAX_SHARDS, Mode, PortMode, Profile, Setting};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -49,6 +50,10 @@ declare_settings! {
     /// How long a shutdown waits for the workers before it kills them.
     shutdown_grace_ms: u64 = 30_000, MILLISECONDS,
         "RUVIO_SHUTDOWN_GRACE_MS", "shutdown-grace-ms";
+    /// Which keyspace events are published, in Redis's letters: KEA for the usual ones, Ex for
+    /// expired keys alone.
+    notify_keyspace_events: EventClasses = EventClasses::empty(), Letters,
+        "RUVIO_NOTIFY_KEYSPACE_EVENTS", "notify-keyspace-events";
 
     [protocol] Protocol {
         /// The most arguments in one command.

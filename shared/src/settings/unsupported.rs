@@ -8,7 +8,6 @@ const UNSUPPORTED: &[(&str, &str, &str)] = &[
     ("slowlog_max_len", "RUVIO_SLOWLOG_MAX_LEN", ""),
     ("latency_histograms", "RUVIO_LATENCY_HISTOGRAMS", ""),
     ("key_stats", "RUVIO_KEY_STATS", ""),
-    ("notify_keyspace_events", "RUVIO_NOTIFY_KEYSPACE_EVENTS", ""),
     ("metrics_address", "RUVIO_METRICS_ADDR", "metrics-address"),
     ("hot_keys", "RUVIO_HOT_KEYS", ""),
     ("connections.max_global", "RUVIO_MAX_CONNECTIONS", "max-connections"),

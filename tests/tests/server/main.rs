@@ -9,6 +9,7 @@ mod forwarding;
 mod functions;
 mod harness;
 mod limits;
+mod notifications;
 mod persistence;
 mod protocol;
 mod pubsub;

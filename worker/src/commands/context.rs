@@ -29,6 +29,8 @@ pub(crate) struct Shard {
     pub(crate) scripts: Scripts,
     pub(super) functions: Registry,
     pub(crate) mail: Mail,
+    /// Room for a keyspace notification's channel and payload.
+    pub(super) event_texts: Vec<u8>,
     pub(crate) relay: Relay,
     pub(crate) audience: Audience,
     pub(super) tracking: Tracking,
@@ -77,6 +79,7 @@ impl Shard {
             pause: Pause::default(),
             monitors: Monitors::default(),
             orders_version: 0,
+            event_texts: Vec::new(),
             start,
             board,
             storage: None,

@@ -112,12 +112,14 @@ impl Shard {
         // A write's reply may be the only copy of what it removed, so it is never cut.
         let max_bytes = if command.may_write { usize::MAX } else { room };
         let mut reply = Reply::bounded(out, client.protocol, max_bytes);
+        self.keyspace.notices.command_event = command.event;
         let attempt = if self.monitors.are_present() {
             self.call_monitored(client, command, arguments, &mut reply)
         } else {
             self.call(client, command, arguments, &mut reply)
         };
         client.commands += 1;
+        self.keyspace.notices.list_misses();
         let wait = attempt?;
         if reply.overflowed() { Err(REPLY_TOO_LONG) } else { Ok(wait) }
     }

@@ -125,7 +125,7 @@ fn is_free(db: &mut Keyspace, database: usize, key: &[u8]) -> bool {
 
 fn object_encoding(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
     let key = args.bytes()?;
-    reply.bulk_or_null(db.inspect(key).and_then(|entry| match entry.string() {
+    reply.bulk_or_null(db.examine(key).and_then(|entry| match entry.string() {
         Ok(string) if parse_integer(string).is_some() => Some("int"),
         Ok(string) if key.len() + string.len() <= MAX_EMBEDDED_BYTES => Some("embstr"),
         Ok(_) => Some("raw"),
@@ -135,7 +135,7 @@ fn object_encoding(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outc
 }
 
 fn object_freq(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
-    if db.inspect(args.bytes()?).is_some() {
+    if db.examine(args.bytes()?).is_some() {
         return Err(NO_LFU);
     }
     reply.null();
@@ -143,12 +143,12 @@ fn object_freq(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome 
 }
 
 fn object_idletime(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
-    reply.integer_or_null(db.inspect(args.bytes()?).map(|entry| entry.idle_seconds(db.now())));
+    reply.integer_or_null(db.examine(args.bytes()?).map(|entry| entry.idle_seconds(db.now())));
     Ok(())
 }
 
 fn object_refcount(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
-    reply.integer_or_null(db.inspect(args.bytes()?).map(|_| 1));
+    reply.integer_or_null(db.examine(args.bytes()?).map(|_| 1));
     Ok(())
 }
 

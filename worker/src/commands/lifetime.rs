@@ -2,6 +2,7 @@
 
 use super::args::integer;
 use super::{Args, CommandError};
+pub(super) use crate::keyspace::Lifetime;
 use crate::keyspace::UnixMs;
 
 /// How a client states a time.
@@ -79,27 +80,6 @@ impl TimeForm {
 #[cold]
 pub(super) fn invalid_time(command: &str) -> CommandError {
     format!("ERR invalid expire time in '{command}' command").into()
-}
-
-/// What becomes of a deadline.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Lifetime {
-    /// KEEPTTL, and the default of commands that read or edit a value.
-    Keep,
-    /// PERSIST, and the default of commands that replace a value.
-    Persist,
-    Until(UnixMs),
-}
-
-impl Lifetime {
-    #[inline]
-    pub(super) fn deadline(self, current: Option<UnixMs>) -> Option<UnixMs> {
-        match self {
-            Self::Keep => current,
-            Self::Persist => None,
-            Self::Until(deadline) => Some(deadline),
-        }
-    }
 }
 
 /// Collects a command's lifetime option. Its time is checked last, so that a syntax error wins.

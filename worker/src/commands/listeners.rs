@@ -23,6 +23,7 @@ impl Shard {
                         self.watches.hear(change, &self.keyspace);
                     }
                 }
+                Notice::Event(event) => self.publish_event(event),
                 Notice::Message { is_sharded, channel, payload } => {
                     self.send_message(is_sharded, channel, payload);
                 }

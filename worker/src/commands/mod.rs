@@ -30,6 +30,7 @@ mod lists;
 mod mail;
 mod memory;
 mod multi_pop;
+mod notifications;
 mod persistence;
 mod pubsub;
 mod refused;

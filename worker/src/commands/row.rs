@@ -39,6 +39,8 @@ pub(crate) struct Command {
     pub(crate) sees: Option<Sight>,
     /// Says whether the argument that follows the given ones must never be shown.
     precedes_secret: fn(&[&[u8]]) -> bool,
+    /// The keyspace event of those of its edits that have no name of their own.
+    pub(crate) event: &'static str,
     pub(crate) handler: Handler,
     pub(crate) subcommands: &'static [Command],
     /// Its arguments and a sentence on what it does, for HELP and COMMAND DOCS.
@@ -238,6 +240,7 @@ impl Command {
             is_quick,
             sees: None,
             precedes_secret: |_| false,
+            event: name,
             handler,
             subcommands: &[],
             usage: "",
@@ -271,6 +274,10 @@ impl Command {
 
     pub(crate) const fn secret_after(self, precedes_secret: fn(&[&[u8]]) -> bool) -> Self {
         Self { precedes_secret, ..self }
+    }
+
+    pub(crate) const fn event(self, event: &'static str) -> Self {
+        Self { event, ..self }
     }
 
     pub(crate) const fn quick(self) -> Self {

@@ -2,13 +2,15 @@
 //!
 //! A [`Door`] is a key opened for change, and each of its methods is a primitive edit. The edits
 //! that involve more than one key are here too, and a collection's are made through an editor that
-//! holds the door. The log, undo, a running snapshot and those who wait on keys learn of every change
+//! holds the door. The log, undo, a running snapshot and all who listen learn of every change
 //! here, so a command cannot forget one.
 
 use std::ops::Range;
 
 use super::database::Database;
 use super::edit::Edit;
+use super::events::Event;
+use super::types::Collection;
 use super::undo::{Before, Undo};
 use super::{Cause, Entry, Keyspace, UnixMs, WrongType};
 use crate::store::{Item, Place};
@@ -18,6 +20,36 @@ pub(crate) struct Door<'a> {
     pub(super) key: &'a [u8],
     pub(super) hash: u64,
     pub(super) place: Option<Place>,
+    /// Whether an edit of its string has been announced.
+    pub(super) is_announced: bool,
+}
+
+/// What becomes of a deadline.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lifetime {
+    /// KEEPTTL, and the default of commands that read or edit a value.
+    Keep,
+    /// PERSIST, and the default of commands that replace a value.
+    Persist,
+    Until(UnixMs),
+}
+
+impl Lifetime {
+    #[inline]
+    pub(crate) fn deadline(self, current: Option<UnixMs>) -> Option<UnixMs> {
+        match self {
+            Self::Keep => current,
+            Self::Persist => None,
+            Self::Until(deadline) => Some(deadline),
+        }
+    }
+}
+
+impl From<Option<UnixMs>> for Lifetime {
+    #[inline]
+    fn from(deadline: Option<UnixMs>) -> Self {
+        deadline.map_or(Self::Persist, Self::Until)
+    }
 }
 
 impl Keyspace {
@@ -36,19 +68,21 @@ impl Keyspace {
             }
             None => None,
         };
-        Door { keyspace: self, key, hash, place }
+        Door { keyspace: self, key, hash, place, is_announced: false }
     }
 
     /// Copies `key`, with its deadline, over `to_key` of database `to`. False if it is missing.
     pub(crate) fn copy(&mut self, key: &[u8], to: usize, to_key: &[u8]) -> bool {
         let Some(entry) = self.peek(key) else { return false };
-        let mut chunk = Vec::new();
+        let (kind, mut chunk) = (entry.kind(), Vec::new());
         let saving =
             entry.big().and_then(|_| entry.collection()?.save(entry, to, to_key, &mut chunk));
         let copy =
             if saving.is_some() { Entry::new(to_key, &[], None) } else { entry.copy_as(to_key) };
         self.journal.add(self.selected, key, Edit::Copy { to, to_key });
-        self.arrive(to, to_key, copy);
+        let replaced = self.arrive(to, to_key, copy);
+        self.notices.add_event(to, to_key, Event::COPY_TO);
+        replaced.inspect(|&old| self.notices.add_overwriting(to, to_key, old, kind));
         // A big value is saved and loaded again, over the empty string that holds its place.
         if let Some(mut saving) = saving {
             while {
@@ -67,16 +101,27 @@ impl Keyspace {
         let Some(moved) = source.entry().map(|entry| entry.copy_as(to_key)) else { return false };
         source.log(Edit::Rename { to, to_key });
         source.take();
-        self.arrive(to, to_key, moved);
+        let (kind, replaced) = (moved.kind(), self.arrive(to, to_key, moved));
+        let (departure, arrival) = match to == self.selected {
+            true => (Event::RENAME_FROM, Event::RENAME_TO),
+            false => (Event::MOVE_FROM, Event::MOVE_TO),
+        };
+        self.notices.add_event(self.selected, key, departure);
+        self.notices.add_event(to, to_key, arrival);
+        replaced.inspect(|&old| self.notices.add_overwriting(to, to_key, old, kind));
         true
     }
 
-    fn arrive(&mut self, database: usize, key: &[u8], entry: Entry) {
+    /// Returns the type of the value that it replaces. As in Redis, the key is new even then.
+    fn arrive(&mut self, database: usize, key: &[u8], entry: Entry) -> Option<u8> {
         self.in_database(database, |target| {
             let mut door = target.open(key);
+            let replaced = door.entry().map(Entry::kind);
             door.put(entry);
-            door.notice();
-        });
+            door.notice(Cause::Edit);
+            door.announce(Event::NEW);
+            replaced
+        })
     }
 
     /// Empties database `index` at once. Its memory is freed in slices afterwards.
@@ -119,8 +164,14 @@ impl Door<'_> {
     /// The string, for a client that is shown it. This counts as a hit or a miss.
     #[inline]
     pub(crate) fn read_string(&self) -> Result<Option<&[u8]>, WrongType> {
-        self.keyspace.stats.count_lookup(self.place.is_some());
+        self.count_lookup();
         self.string()
+    }
+
+    /// Counts the opening as a hit or a miss, for a command that Redis takes to read the key.
+    #[inline]
+    pub(crate) fn count_lookup(&self) {
+        self.keyspace.count_lookup(self.key, self.place.is_some());
     }
 
     #[inline]
@@ -130,12 +181,25 @@ impl Door<'_> {
 
     /// Makes the key a string, whatever it held. A deadline in the past removes it instead.
     #[inline]
-    pub(crate) fn set_string(&mut self, string: &[u8], deadline: Option<UnixMs>) {
+    pub(crate) fn set_string(&mut self, string: &[u8], lifetime: impl Into<Lifetime>) {
+        self.store_string(string, lifetime.into(), true);
+    }
+
+    /// The same for a string that follows from the one it held, which is not announced as lost.
+    #[inline]
+    pub(crate) fn update_string(&mut self, string: &[u8], lifetime: Lifetime) {
+        self.store_string(string, lifetime, false);
+    }
+
+    #[inline]
+    fn store_string(&mut self, string: &[u8], lifetime: Lifetime, overwrites: bool) {
+        let deadline = lifetime.deadline(self.deadline());
         if deadline.is_some_and(|deadline| deadline < self.keyspace.now) {
             self.remove();
             return;
         }
         self.log(Edit::Put { string, deadline });
+        self.announce_storing(lifetime, overwrites);
         let fits = |entry: &Entry| entry.string().is_ok_and(|old| old.len() == string.len());
         if self.keyspace.undo.is_none() && self.entry().is_some_and(fits) {
             self.entry_mut().write_string(0, string);
@@ -152,6 +216,7 @@ impl Door<'_> {
             self.set_string(&[], None);
         }
         self.log(Edit::Write { offset, bytes });
+        self.announce_string_edit();
         self.remember_bytes(offset..offset + bytes.len());
         self.entry_mut().write_string(offset, bytes);
     }
@@ -159,6 +224,7 @@ impl Door<'_> {
     /// Puts `bytes` in place of `range` of the string that the key holds.
     pub(crate) fn splice_string(&mut self, range: Range<usize>, bytes: &[u8]) {
         self.log(Edit::Splice { offset: range.start, removed: range.len(), bytes });
+        self.announce_string_edit();
         self.remember_bytes(range.start..usize::MAX);
         self.entry_mut().splice_body(range, &[bytes]);
     }
@@ -168,6 +234,7 @@ impl Door<'_> {
         assert_eq!(entry.key(), self.key, "an entry goes in through its own key");
         let string = entry.string().expect("only strings are computed");
         self.log(Edit::Put { string, deadline: entry.deadline() });
+        self.announce_storing(entry.deadline().into(), true);
         self.put(entry);
     }
 
@@ -185,17 +252,39 @@ impl Door<'_> {
             self.remove();
         } else if self.entry().is_some_and(|entry| entry.deadline() != deadline) {
             self.log(Edit::Deadline(deadline));
+            self.announce(if deadline.is_some() { Event::EXPIRE } else { Event::PERSIST });
             self.remember(|entry| Before::Deadline(entry.deadline()));
             self.refile(deadline);
+        } else if self.deadline().is_some() {
+            // To Redis, the same deadline again is a change too.
+            self.notice(Cause::Edit);
+            self.announce(Event::EXPIRE);
         }
     }
 
     /// Removes the key, and says whether it existed.
     #[inline]
     pub(crate) fn remove(&mut self) -> bool {
+        self.remove_announcing(&[Event::DEL])
+    }
+
+    /// The same, announced as the command's own event on a `T`, as if it took every member.
+    pub(crate) fn empty<T: Collection>(&mut self) -> bool {
+        let event = Event::new(T::CLASS, self.keyspace.notices.command_event);
+        self.remove_announcing(&[event, Event::DEL])
+    }
+
+    /// The same with that event alone.
+    pub(crate) fn remove_as<T: Collection>(&mut self) -> bool {
+        self.remove_announcing(&[Event::new(T::CLASS, self.keyspace.notices.command_event)])
+    }
+
+    #[inline(always)]
+    fn remove_announcing(&mut self, events: &[Event]) -> bool {
         let existed = self.place.is_some();
         if existed {
             self.log(Edit::Remove);
+            events.iter().for_each(|&event| self.announce(event));
             self.take();
         }
         existed
@@ -207,12 +296,12 @@ impl Door<'_> {
     #[inline(always)]
     pub(super) fn log(&mut self, edit: Edit) {
         self.keyspace.journal.add(self.keyspace.selected, self.key, edit);
-        self.notice();
+        self.notice(Cause::Edit);
     }
 
     #[inline(always)]
-    pub(super) fn notice(&mut self) {
-        self.keyspace.notices.add_change(self.keyspace.selected, self.key, Cause::Edit);
+    pub(super) fn notice(&mut self, cause: Cause) {
+        self.keyspace.notices.add_change(self.keyspace.selected, self.key, cause);
     }
 
     /// Notes how to take back an edit of the existing entry, if undo is armed.

@@ -34,6 +34,9 @@ pub(crate) struct WrongType;
 pub(crate) struct Entry(Cell<4>);
 
 impl Entry {
+    /// The number that no collection has.
+    pub(super) const STRING_KIND: u8 = 0;
+
     #[inline]
     pub(super) fn new(key: &[u8], string: &[u8], deadline: Option<UnixMs>) -> Self {
         Self::with_body(0, key, string, deadline)
@@ -72,7 +75,7 @@ impl Entry {
 
     #[inline]
     pub(crate) fn string(&self) -> Result<&[u8], WrongType> {
-        if self.kind() == 0 { Ok(self.body()) } else { Err(WrongType) }
+        if self.kind() == Self::STRING_KIND { Ok(self.body()) } else { Err(WrongType) }
     }
 
     /// The number of its collection's type, or zero for a string.

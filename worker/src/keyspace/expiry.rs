@@ -6,6 +6,7 @@
 use std::cell::RefCell;
 
 use super::deadlines::Deadlines;
+use super::events::Event;
 use super::{Cause, Keyspace, UnixMs};
 use crate::store::{Item, Place};
 
@@ -103,14 +104,23 @@ impl Keyspace {
     pub(super) fn expire(&mut self, database: usize, place: Place) {
         self.preserve(database, place);
         let entries = &self.databases[database].entries;
-        let key = entries.at(place).key();
-        self.notices.add_change(database, key, Cause::Expiry);
-        let hash = entries.hash(key);
+        let hash = entries.hash(entries.at(place).key());
         let entry = self.databases[database].take(hash, place);
-        match entry.perished_members(self.now).filter(|_| !entry.is_overdue(self.now)) {
+        let perished = entry.perished_members(self.now).filter(|_| !entry.is_overdue(self.now));
+        match perished {
             Some(members) => self.stats.expired_members.update(|count| count + members as u64),
             None => self.stats.expired.update(|count| count + 1),
         }
+        self.notices.outlasting_undo(|notices| {
+            notices.add_change(database, entry.key(), Cause::Expiry);
+            if perished.is_none() {
+                notices.add_event(database, entry.key(), Event::EXPIRED);
+            } else if notices.wants_events() {
+                notices.draft_perished(&entry);
+                notices.add_to_draft(Event::DEL, None);
+                notices.list_draft(database, entry.key());
+            }
+        });
     }
 
     /// Notes that a key or a member is getting `deadline`.
@@ -122,7 +132,10 @@ impl Keyspace {
 
 #[cfg(test)]
 mod tests {
+    use ruvio_shared::settings::EventClasses;
+
     use super::*;
+    use crate::keyspace::Notice;
 
     fn keyspace_with(deadlines: impl IntoIterator<Item = (usize, UnixMs)>) -> Keyspace {
         let mut keyspace = Keyspace::new(2, 1, 1000);
@@ -150,6 +163,18 @@ mod tests {
         keyspace.advance(3000);
         assert!(keyspace.sweep(16) && keyspace.sweep(16));
         assert!(keyspace.sizes().all(|size| (size.keys, size.expires) == (84, 84)));
+    }
+
+    #[test]
+    fn an_expiry_is_announced_though_the_group_that_met_it_is_undone() {
+        let mut keyspace = keyspace_with([(0, 2000)]);
+        keyspace.notices.want_events(EventClasses::all());
+        keyspace.advance(3000);
+        keyspace.arm_undo();
+        keyspace.open(b"0").set_string(b"new", None);
+        keyspace.roll_back();
+        let notices = Vec::from_iter(keyspace.notices.iter());
+        assert!(matches!(notices[..], [Notice::Event(event)] if event.name == "expired"));
     }
 
     #[test]

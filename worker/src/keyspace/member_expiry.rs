@@ -62,7 +62,7 @@ impl Keyspace {
             return 0;
         }
         self.in_database(database, |keyspace| {
-            let door = Door { keyspace, key, hash, place: Some(place) };
+            let door = Door { keyspace, key, hash, place: Some(place), is_announced: false };
             of_type.expire_members(door, deadline + 1, budget)
         })
     }
@@ -80,6 +80,9 @@ impl Door<'_> {
         entry.set_has_member_deadlines(new.is_some());
         let perished = entry.perished_members(keyspace.now);
         keyspace.stats.expired_members.update(|count| count + perished.unwrap_or(0) as u64);
+        if perished.is_some() && keyspace.notices.wants_events() {
+            keyspace.notices.draft_perished(entry);
+        }
         perished.is_some()
     }
 }

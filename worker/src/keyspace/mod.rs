@@ -9,6 +9,7 @@ mod deadlines;
 mod door;
 mod edit;
 mod entry;
+mod events;
 mod expiry;
 mod journal;
 mod libraries;
@@ -24,12 +25,12 @@ mod undo;
 use std::cell::{Cell, RefCell, RefMut};
 
 use database::Database;
-pub(crate) use door::Door;
+pub(crate) use door::{Door, Lifetime};
 pub(crate) use entry::{Entry, WrongType};
 use expiry::Expiry;
 use journal::Journal;
 pub(crate) use libraries::{Libraries, Text, save_library};
-pub(crate) use notices::{Cause, Change, Notice, Notices};
+pub(crate) use notices::{Cause, Change, KeyEvent, MAX_EVENT_BYTES, Notice, Notices};
 use ruvio_shared::settings::Settings;
 use snapshot::Snapshot;
 pub(crate) use snapshot::save_entry;
@@ -214,8 +215,23 @@ impl Keyspace {
     #[inline]
     pub(crate) fn inspect(&self, key: &[u8]) -> Option<&Entry> {
         let entry = self.peek(key);
+        self.count_lookup(key, entry.is_some());
+        entry
+    }
+
+    /// The same for a client that asks how the key is stored, whose miss Redis does not announce.
+    pub(crate) fn examine(&self, key: &[u8]) -> Option<&Entry> {
+        let entry = self.peek(key);
         self.stats.count_lookup(entry.is_some());
         entry
+    }
+
+    #[inline(always)]
+    fn count_lookup(&self, key: &[u8], found: bool) {
+        self.stats.count_lookup(found);
+        if !found {
+            self.notices.add_miss(self.selected, key);
+        }
     }
 
     /// Looks a key up without a trace in the statistics or its idle time.

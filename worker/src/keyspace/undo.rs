@@ -159,7 +159,7 @@ impl Keyspace {
     /// Takes back the edits since `savepoint`. The group goes on, with its earlier edits.
     pub(crate) fn return_to(&mut self, Savepoint { steps, notices, bookmark }: Savepoint) {
         self.journal.return_to(bookmark);
-        self.notices.truncate(notices);
+        self.notices.take_back(notices);
         let mut way_back = self.undo.take().expect("undo stays armed until the group ends");
         way_back.whole.clear();
         for step in way_back.steps.drain(steps..).rev() {

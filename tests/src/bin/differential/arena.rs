@@ -6,6 +6,7 @@ use std::{fmt, io};
 use clap::ValueEnum;
 use ruvio_tests::{Client, Peer, Ruvio, Value, split_words};
 
+use crate::events::{self, Listeners};
 use crate::families;
 use crate::generator::Step;
 use crate::interruption::Interruption;
@@ -16,6 +17,7 @@ use crate::transaction::Queue;
 
 /// Ruvio's default `max_value_bytes`.
 const PEER_ARGUMENTS: &[&str] = &["--proto-max-bulk-len", "16mb"];
+const EVENT_ARGUMENTS: &[&str] = &["--notify-keyspace-events", events::CLASSES];
 /// A scan of a handful of keys that takes more pages than this will never end.
 const MAX_SCAN_PAGES: usize = 10_000;
 const MAX_SHOWN_CHARS: usize = 2000;
@@ -43,19 +45,24 @@ pub(crate) struct Arena {
     redis: Peer,
     subject: Server,
     layout: Layout,
+    compares_events: bool,
 }
 
 impl Arena {
     pub(crate) fn start(subject: Subject, layout: Layout) -> Self {
-        let redis = Peer::redis(PEER_ARGUMENTS);
+        // Valkey lacks some of the classes.
+        let compares_events = layout == Layout::Direct && !matches!(subject, Subject::Valkey);
+        let arguments =
+            [PEER_ARGUMENTS, if compares_events { EVENT_ARGUMENTS } else { &[] }].concat();
+        let redis = Peer::redis(&arguments);
         let version = redis.client().info("redis_version");
         assert!(version.starts_with("8.8."), "set REDIS_SERVER to Redis 8.8, not {version}");
         let subject = match subject {
             Subject::Ruvio => Server::Ruvio(layout.start()),
-            Subject::Redis => Server::Peer(Peer::redis(PEER_ARGUMENTS)),
+            Subject::Redis => Server::Peer(Peer::redis(&arguments)),
             Subject::Valkey => Server::Peer(Peer::valkey(PEER_ARGUMENTS)),
         };
-        Self { redis, subject, layout }
+        Self { redis, subject, layout, compares_events }
     }
 
     /// A connection to Redis and one to the subject's first port.
@@ -76,11 +83,21 @@ impl Arena {
         (1..self.layout.ports()).map(|shard| ruvio.client_of(shard)).collect()
     }
 
+    fn listen(&self) -> Option<Listeners> {
+        self.compares_events.then(|| Listeners::subscribe(self.connect(Protocol::Resp2)))
+    }
+
     pub(crate) fn play(&mut self, steps: &[Step], protocol: Protocol) -> Result<(), Difference> {
         let (redis, subject) = self.connect(protocol);
         let others = self.connect_to_others();
-        let mut play =
-            Play { redis, subject, others, queue: Queue::default(), started: Instant::now() };
+        let mut play = Play {
+            redis,
+            subject,
+            others,
+            queue: Queue::default(),
+            listeners: self.listen(),
+            started: Instant::now(),
+        };
         for client in [&mut play.redis, &mut play.subject].into_iter().chain(&mut play.others) {
             assert_eq!(client.run("FLUSHALL"), Value::ok());
             assert_eq!(client.run("FUNCTION FLUSH"), Value::ok());
@@ -121,7 +138,7 @@ impl Arena {
         let database = session.text().split(' ').find_map(|field| field.strip_prefix("db="));
         let database = database.expect("CLIENT INFO names the database");
         (play.redis, play.subject) = self.connect(protocol);
-        play.others = self.connect_to_others();
+        (play.others, play.listeners) = (self.connect_to_others(), self.listen());
         play.compare_databases(self.layout)?;
         // Cached scripts do not outlive the server.
         play.compare(&[step_on("SCRIPT FLUSH", b"")])?;
@@ -134,6 +151,7 @@ struct Play {
     subject: Client,
     others: Vec<Client>,
     queue: Queue,
+    listeners: Option<Listeners>,
     started: Instant,
 }
 
@@ -145,8 +163,16 @@ impl Play {
             let difference = Difference::new(&batch[0], &expected[0], &subject);
             Difference { command: "a lost connection".to_owned(), ..difference }
         })?;
+        let events = self.listeners.as_mut().map(|listeners| listeners.hear(batch, &expected));
         let mut rounds = batch.iter().zip(expected.iter().zip(&actual));
-        rounds.try_for_each(|(step, (redis, subject))| self.judge(step, redis, subject))
+        rounds.try_for_each(|(step, (redis, subject))| self.judge(step, redis, subject))?;
+        if families::picks(&batch[0]).is_some() {
+            self.listeners.iter_mut().for_each(Listeners::catch_up);
+        }
+        match events {
+            Some(events) if events[0] != events[1] => Err(Difference::of_events(events)),
+            _ => Ok(()),
+        }
     }
 
     fn judge(&mut self, step: &Step, redis: &Value, subject: &Value) -> Result<(), Difference> {
@@ -245,6 +271,18 @@ impl Difference {
             "at:      {step}\nRedis:   {redis:.MAX_SHOWN_CHARS$}\nsubject: {subject:.MAX_SHOWN_CHARS$}"
         );
         Self { command: step.name(), played: 0, report }
+    }
+
+    /// Goes by the two events with which the servers part. The first message of each ends in its name.
+    fn of_events(events: [Vec<String>; 2]) -> Self {
+        let same = events[0].iter().zip(&events[1]).take_while(|(one, other)| one == other).count();
+        let names = events.each_ref().map(|list| list.get(same)?.rsplit(' ').next());
+        let [redis, subject] = events.each_ref().map(|list| list[same..].join("\n         "));
+        let report = format!(
+            "after {same} equal notifications of the last batch\n\
+             Redis:   {redis:.MAX_SHOWN_CHARS$}\nsubject: {subject:.MAX_SHOWN_CHARS$}"
+        );
+        Self { command: format!("the events {names:?}"), played: 0, report }
     }
 }
 

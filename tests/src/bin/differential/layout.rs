@@ -5,9 +5,11 @@ use std::fmt;
 use clap::ValueEnum;
 use ruvio_tests::{Ruvio, key_for_shard};
 
+use crate::events;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Layout {
-    /// One shard
+    /// One shard, whose keyspace notifications are compared too
     Direct,
     /// A port for each shard, but every command goes to the first
     Forwarded,
@@ -42,7 +44,8 @@ impl Layout {
         let builder = Ruvio::builder().shards(self.shards());
         match self {
             Self::Single => builder.env("RUVIO_PORT_MODE", "single").start(),
-            Self::Direct | Self::Forwarded => builder.start(),
+            Self::Direct => builder.env("RUVIO_NOTIFY_KEYSPACE_EVENTS", events::CLASSES).start(),
+            Self::Forwarded => builder.start(),
         }
     }
 }

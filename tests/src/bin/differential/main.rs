@@ -2,6 +2,7 @@
 
 mod arena;
 mod command_table;
+mod events;
 mod families;
 mod generator;
 mod interruption;

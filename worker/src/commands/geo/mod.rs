@@ -35,11 +35,11 @@ pub(super) static FAMILY: Family = Family { group: "geo", acl: Acl::GEO, command
         .doc("key [FROMMEMBER member | FROMLONLAT longitude latitude] [BYRADIUS radius unit | BYBOX width height unit] [ASC | DESC] [COUNT count [ANY]] [WITHCOORD] [WITHDIST] [WITHHASH]", "Lists the places in a circle or a box. It needs a FROM and a BY."),
     row("geosearchstore",       -8, &[WRITE, DENYOOM], &[key(1, OVERWRITES), key(2, READS)], search::geosearchstore)
         .doc("destination source [FROMMEMBER member | FROMLONLAT longitude latitude] [BYRADIUS radius unit | BYBOX width height unit] [ASC | DESC] [COUNT count [ANY]] [STOREDIST]", "Stores what GEOSEARCH would list."),
-    row("georadius",            -6, &[WRITE, DENYOOM], &radius_keys(6), search::georadius)
+    row("georadius",            -6, &[WRITE, DENYOOM], &radius_keys(6), search::georadius).event("georadiusstore")
         .doc("key longitude latitude radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC | DESC] [STORE destination | STOREDIST destination]", "Lists or stores the places around a point."),
     row("georadius_ro",         -6, &[READONLY],       &[key(1, READS)], search::georadius_ro)
         .doc("key longitude latitude radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC | DESC]", "Lists the places around a point."),
-    row("georadiusbymember",    -5, &[WRITE, DENYOOM], &radius_keys(5), search::georadiusbymember)
+    row("georadiusbymember",    -5, &[WRITE, DENYOOM], &radius_keys(5), search::georadiusbymember).event("georadiusstore")
         .doc("key member radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC | DESC] [STORE destination | STOREDIST destination]", "Lists or stores the places around a member."),
     row("georadiusbymember_ro", -5, &[READONLY],       &[key(1, READS)], search::georadiusbymember_ro)
         .doc("key member radius unit [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC | DESC]", "Lists the places around a member."),

@@ -40,11 +40,11 @@ pub(super) static FAMILY: Family = Family { group: "hash", acl: Acl::HASH, comma
 
     row("hset",         -4, &[WRITE, DENYOOM, FAST], &[key(1, EDITS)], write::hset).member(2)
         .doc("key field value [field value ...]", "Stores fields, with no deadline, and counts the new ones."),
-    row("hmset",        -4, &[WRITE, DENYOOM, FAST], &[key(1, EDITS)], write::hmset).member(2)
+    row("hmset",        -4, &[WRITE, DENYOOM, FAST], &[key(1, EDITS)], write::hmset).member(2).event("hset")
         .doc("key field value [field value ...]", "Is an older form of HSET."),
-    row("hsetnx",        4, &[WRITE, DENYOOM, FAST], &[key(1, EXTENDS)], write::hsetnx).member(2)
+    row("hsetnx",        4, &[WRITE, DENYOOM, FAST], &[key(1, EXTENDS)], write::hsetnx).member(2).event("hset")
         .doc("key field value", "Stores a field unless its name is taken."),
-    row("hsetex",       -6, &[WRITE, DENYOOM, FAST], &[key(1, EDITS)], write::hsetex).member(-2)
+    row("hsetex",       -6, &[WRITE, DENYOOM, FAST], &[key(1, EDITS)], write::hsetex).member(-2).event("hset")
         .doc("key [FNX | FXX] [EX seconds | PX ms | EXAT unix-seconds | PXAT unix-ms | KEEPTTL] FIELDS numfields field value [field value ...]", "Stores fields under one condition and deadline."),
     row("hdel",         -3, &[WRITE, FAST],          &[key(1, TRIMS)], write::hdel).member(2)
         .doc("key field [field ...]", "Removes fields and counts those that existed."),

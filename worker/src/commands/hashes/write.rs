@@ -49,12 +49,20 @@ pub(super) fn hsetex(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Ou
     for [name, value] in if is_allowed { pairs } else { &[] } {
         let slot = hash.slot(name);
         match lifetime.chosen() {
-            Lifetime::Until(deadline) if deadline <= now => slot.remove(),
+            // As in Redis, listeners hear of the field's coming and going.
+            Lifetime::Until(deadline) if deadline <= now => {
+                slot.put(value, None);
+                hash.slot(name).remove();
+            }
+            Lifetime::Until(deadline) => {
+                slot.put(value, Some(deadline));
+                hash.restate_deadline(name, deadline);
+            }
             lifetime => {
                 let deadline = lifetime.deadline(slot.deadline());
-                slot.put(value, deadline)
+                slot.put(value, deadline);
             }
-        };
+        }
     }
     reply.integer(is_allowed);
     Ok(())

@@ -19,7 +19,7 @@ use sparse::Raise;
 
 use super::key_spec::KeyUse;
 use super::prelude::*;
-use crate::keyspace::Door;
+use crate::keyspace::{Door, Lifetime};
 
 const CACHES: KeyUse = KeyUse::RW.union(KeyUse::ACCESS);
 const GATHERS: KeyUse = EXTENDS.union(KeyUse::ACCESS);
@@ -30,7 +30,7 @@ pub(super) static FAMILY: Family = Family { group: "hyperloglog", acl: Acl::HYPE
         .doc("key [element ...]", "Shows elements to a HyperLogLog, and says whether it changed."),
     row("pfcount", -2, &[READONLY],             &[keys(1, -1, 1, CACHES)], pfcount)
         .doc("key [key ...]", "Estimates how many distinct elements the HyperLogLogs have seen."),
-    row("pfmerge", -2, &[WRITE, DENYOOM],       &[key(1, GATHERS), keys(2, -1, 1, READS)], pfmerge)
+    row("pfmerge", -2, &[WRITE, DENYOOM],       &[key(1, GATHERS), keys(2, -1, 1, READS)], pfmerge).event("pfadd")
         .doc("destination [key ...]", "Adds to a HyperLogLog all that others have seen."),
 ]};
 
@@ -88,7 +88,7 @@ fn raise(door: &mut Door, index: usize, rank: u8) -> Result<bool, CommandError> 
 fn make_dense(door: &mut Door, index: usize, rank: u8) -> Outcome {
     let (old, mut registers) = (sketch(door)?, Registers::EMPTY);
     registers.merge(old.body)?;
-    door.set_string(&old.with_body(Body::Dense(&registers.to_dense())), door.deadline());
+    door.update_string(&old.with_body(Body::Dense(&registers.to_dense())), Lifetime::Keep);
     raise(door, index, rank).map(drop)
 }
 

@@ -32,7 +32,7 @@ pub(super) static FAMILY: Family = Family { group: "json", acl: Acl::JSON, comma
         .doc("key path value", "Applies a merge patch, in which null removes a member."),
     row("json.del",       -2, &[WRITE],          &[key(1, TRIMS)], set::del)
         .doc("key [path]", "Removes values, or with the root the key, and counts them."),
-    row("json.forget",    -2, &[WRITE],          &[key(1, TRIMS)], set::del)
+    row("json.forget",    -2, &[WRITE],          &[key(1, TRIMS)], set::del).event("json.del")
         .doc("key [path]", "Is another name for JSON.DEL."),
     row("json.clear",     -2, &[WRITE],          &[key(1, TRIMS)], set::clear)
         .doc("key [path]", "Empties arrays and objects, zeroes numbers, and counts those that changed."),

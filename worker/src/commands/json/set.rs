@@ -98,7 +98,7 @@ pub(super) fn del(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outco
     if path.is_root() {
         let mut door = db.open(key);
         door.entry().map(|entry| entry.view::<Json>()).transpose().map_err(not_json)?;
-        reply.integer(door.remove());
+        reply.integer(door.remove_as::<Json>());
         return Ok(());
     }
     let removed = rewrite(db, key, &mut { Budget::FULL }, |root, plan| {

@@ -62,7 +62,7 @@ pub(super) fn spop(db: &mut Keyspace, args: Args, reply: &mut Reply) -> Outcome 
         Some(_) => {
             write_set(reply, set.view());
             drop(set);
-            db.open(key).remove();
+            db.open(key).empty::<Set>();
         }
     }
     Ok(())

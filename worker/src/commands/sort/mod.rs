@@ -20,7 +20,7 @@ const OPTIONS: OptionValues = &[("BY", 1), ("LIMIT", 2), ("GET", 1), ("STORE", 1
 
 #[rustfmt::skip]
 pub(super) static FAMILY: Family = Family { group: "generic", acl: SORTED_TYPES, commands: &[
-    server_row("sort",    -2, &[WRITE, DENYOOM], sort)
+    server_row("sort",    -2, &[WRITE, DENYOOM], sort).event("sortstore")
         .keys(&[key(1, READS), derived_keys(READS), option_key("STORE", 2, OPTIONS, OVERWRITES)])
         .doc("key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC | DESC] [ALPHA] [STORE destination]", "Sorts the elements of a list, set or sorted set, and gives them or stores them as a list."),
     server_row("sort_ro", -2, &[READONLY], sort_ro)

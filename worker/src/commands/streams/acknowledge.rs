@@ -8,6 +8,7 @@ const BAD_ID_COUNT: CommandError = CommandError::new("ERR numids must be a posit
 
 pub(super) fn xack(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
     let mut stream = db.edit::<Stream>(args.bytes()?)?;
+    stream.count_lookup();
     reply.count(match stream.view().group(args.bytes()?) {
         Some((group, _)) => {
             ids::all(args.rest())?.filter(|&id| stream.acknowledge(group, id)).count()

@@ -70,6 +70,7 @@ fn number(args: &mut Args, what: &str, command: &str) -> Result<i64, CommandErro
 pub(super) fn xclaim(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
     let (key, now, max_bytes) = (args.bytes()?, db.now(), db.limits.reply_bytes);
     let mut stream = db.edit::<Stream>(key)?;
+    stream.count_lookup();
     let (group, _) = groups::require(stream.view(), key, args.bytes()?, "")?;
     let (consumer, mut terms) = (args.bytes()?, Terms::read(&mut args, "XCLAIM", now)?);
     let id_count = args.rest().iter().take_while(|text| ids::exact(text).is_ok()).count();
@@ -130,6 +131,7 @@ pub(super) fn xautoclaim(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -
         }
     }
     let mut stream = db.edit::<Stream>(key)?;
+    stream.count_lookup();
     let (handle, group) = groups::require(stream.view(), key, name, "")?;
 
     stream.foresee(count.min(group.pending.len()) * CHANGE_BYTES);

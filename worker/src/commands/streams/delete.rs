@@ -73,6 +73,7 @@ pub(super) fn xdelex(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Ou
 
 pub(super) fn xackdel(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
     let mut stream = db.edit::<Stream>(args.bytes()?)?;
+    stream.count_lookup();
     let (group, (references, texts)) = (args.bytes()?, options(args)?);
     reply.array(texts.len());
     let Some((group, _)) = stream.view().group(group) else {

@@ -58,6 +58,9 @@ pub(super) fn digest(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Ou
 
 pub(super) fn delex(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
     let mut door = db.open(args.bytes()?);
+    if args.rest().len() == 2 {
+        door.count_lookup();
+    }
     let allowed = match (args.rest(), door.entry()) {
         ([], _) | ([_, _], None) => true,
         ([word, operand], Some(entry)) => {

@@ -2,6 +2,7 @@
 
 use crate::commands::args::{integer, long_double};
 use crate::commands::prelude::*;
+use crate::keyspace::Lifetime;
 use crate::long_double::{self, Float, LongDouble};
 
 const CANNOT_NEGATE: CommandError = CommandError::new("ERR decrement would overflow");
@@ -26,7 +27,7 @@ fn add(db: &mut Keyspace, key: &[u8], increment: i64, reply: &mut Reply) -> Outc
     let mut door = db.open(key);
     let current = door.string()?.map_or(Ok(0), integer)?;
     let total = current.checked_add(increment).ok_or(CommandError::OVERFLOW)?;
-    door.set_string(itoa::Buffer::new().format(total).as_bytes(), door.deadline());
+    door.update_string(itoa::Buffer::new().format(total).as_bytes(), Lifetime::Keep);
     reply.integer(total);
     Ok(())
 }
@@ -41,7 +42,7 @@ pub(super) fn incrbyfloat(db: &mut Keyspace, mut args: Args, reply: &mut Reply) 
     }
     let text = long_double::format(total);
     super::ranges::check_length(text.len(), max_bytes)?;
-    door.set_string(&text, door.deadline());
+    door.update_string(&text, Lifetime::Keep);
     reply.bulk(text);
     Ok(())
 }

@@ -115,7 +115,10 @@ pub(super) fn increx(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Ou
     let key = args.bytes()?;
     match read_options(args)? {
         (Increment::Integer(increment), options) => advance(db, key, increment, &options, reply),
-        (Increment::Float(increment), options) => advance(db, key, increment, &options, reply),
+        (Increment::Float(increment), options) => {
+            db.notices.command_event = "incrbyfloat";
+            advance(db, key, increment, &options, reply)
+        }
     }
 }
 
@@ -187,10 +190,10 @@ fn advance<N: Number>(
     let step =
         total.map_or(Some(N::ZERO), |total| total.minus(current)).ok_or(N::STEP_TOO_LARGE)?;
     if let Some(total) = total {
-        let kept = door.deadline().filter(|_| options.first_deadline_only);
-        let deadline = kept.or(lifetime.deadline(door.deadline()));
+        let is_kept = options.first_deadline_only && door.deadline().is_some();
+        let lifetime = if is_kept { Lifetime::Keep } else { lifetime };
         total.with_text(|text| {
-            check_length(text.len(), max_bytes).map(|()| door.set_string(text, deadline))
+            check_length(text.len(), max_bytes).map(|()| door.update_string(text, lifetime))
         })?;
     }
     reply.array(2);

@@ -25,19 +25,19 @@ pub(super) static FAMILY: Family = Family { group: "string", acl: Acl::STRING, c
 
     row("set",         -3, &[WRITE, DENYOOM],       &[key(1, UPDATES)], set::set).quick()
         .doc("key value [NX | XX | IFEQ value | IFNE value | IFDEQ digest | IFDNE digest] [GET] [EX seconds | PX ms | EXAT unix-seconds | PXAT unix-ms | KEEPTTL]", "Makes the key a string, whatever it held."),
-    row("setnx",        3, &[WRITE, DENYOOM, FAST], &[key(1, CREATES)], set::setnx)
+    row("setnx",        3, &[WRITE, DENYOOM, FAST], &[key(1, CREATES)], set::setnx).event("set")
         .doc("key value", "Stores a string unless the key is taken."),
-    row("setex",        4, &[WRITE, DENYOOM],       &[key(1, OVERWRITES)], set::setex).quick()
+    row("setex",        4, &[WRITE, DENYOOM],       &[key(1, OVERWRITES)], set::setex).quick().event("set")
         .doc("key seconds value", "Stores a string for so many seconds."),
-    row("psetex",       4, &[WRITE, DENYOOM],       &[key(1, OVERWRITES)], set::psetex).quick()
+    row("psetex",       4, &[WRITE, DENYOOM],       &[key(1, OVERWRITES)], set::psetex).quick().event("set")
         .doc("key ms value", "Stores a string for so many milliseconds."),
-    row("getset",       3, &[WRITE, DENYOOM, FAST], &[key(1, UPDATES)], set::getset)
+    row("getset",       3, &[WRITE, DENYOOM, FAST], &[key(1, UPDATES)], set::getset).event("set")
         .doc("key value", "Stores a string and gives the one it replaced."),
-    row("mset",        -3, &[WRITE, DENYOOM],       &[keys(1, -1, 2, OVERWRITES)], set::mset).quick()
+    row("mset",        -3, &[WRITE, DENYOOM],       &[keys(1, -1, 2, OVERWRITES)], set::mset).quick().event("set")
         .doc("key value [key value ...]", "Stores several strings in one step."),
-    row("msetnx",      -3, &[WRITE, DENYOOM],       &[keys(1, -1, 2, CREATES)], set::msetnx)
+    row("msetnx",      -3, &[WRITE, DENYOOM],       &[keys(1, -1, 2, CREATES)], set::msetnx).event("set")
         .doc("key value [key value ...]", "Stores several strings, or none if any key is taken."),
-    row("msetex",      -4, &[WRITE, DENYOOM],       &[counted_keys(1, 2, OVERWRITES)], set::msetex)
+    row("msetex",      -4, &[WRITE, DENYOOM],       &[counted_keys(1, 2, OVERWRITES)], set::msetex).event("set")
         .doc("numkeys key value [key value ...] [NX | XX] [EX seconds | PX ms | EXAT unix-seconds | PXAT unix-ms | KEEPTTL]", "Stores several strings under one condition and deadline."),
 
     row("digest",       2, &[READONLY, FAST],       &[key(1, READS)], compare::digest)
@@ -45,17 +45,17 @@ pub(super) static FAMILY: Family = Family { group: "string", acl: Acl::STRING, c
     row("delex",       -2, &[WRITE, FAST],          &[key(1, TRIMS)], compare::delex)
         .doc("key [IFEQ value | IFNE value | IFDEQ digest | IFDNE digest]", "Removes a key if its string passes a test."),
 
-    row("incr",         2, &[WRITE, DENYOOM, FAST], &[key(1, UPDATES)], counters::incr)
+    row("incr",         2, &[WRITE, DENYOOM, FAST], &[key(1, UPDATES)], counters::incr).event("incrby")
         .doc("key", "Adds one to a counter."),
-    row("decr",         2, &[WRITE, DENYOOM, FAST], &[key(1, UPDATES)], counters::decr)
+    row("decr",         2, &[WRITE, DENYOOM, FAST], &[key(1, UPDATES)], counters::decr).event("incrby")
         .doc("key", "Takes one from a counter."),
     row("incrby",       3, &[WRITE, DENYOOM, FAST], &[key(1, UPDATES)], counters::incrby)
         .doc("key increment", "Adds an integer to a counter."),
-    row("decrby",       3, &[WRITE, DENYOOM, FAST], &[key(1, UPDATES)], counters::decrby)
+    row("decrby",       3, &[WRITE, DENYOOM, FAST], &[key(1, UPDATES)], counters::decrby).event("incrby")
         .doc("key decrement", "Takes an integer from a counter."),
     row("incrbyfloat",  3, &[WRITE, DENYOOM, FAST], &[key(1, UPDATES)], counters::incrbyfloat)
         .doc("key increment", "Adds a number that may have a fraction to a counter."),
-    row("increx",      -2, &[WRITE, DENYOOM, FAST], &[key(1, UPDATES)], increx::increx)
+    row("increx",      -2, &[WRITE, DENYOOM, FAST], &[key(1, UPDATES)], increx::increx).event("incrby")
         .doc("key [BYINT integer | BYFLOAT float] [LBOUND lowest] [UBOUND highest] [SATURATE] [EX seconds | PX ms | EXAT unix-seconds | PXAT unix-ms | PERSIST] [ENX]", "Moves a counter within bounds and changes its deadline."),
 
     row("append",       3, &[WRITE, DENYOOM, FAST], &[key(1, EXTENDS)], ranges::append)

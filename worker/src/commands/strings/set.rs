@@ -75,7 +75,7 @@ fn set_with_options(
         allowed = comparison.holds(door.string()?, operand)?;
     }
     if allowed {
-        door.set_string(value, lifetime.deadline(door.deadline()));
+        door.set_string(value, lifetime);
     }
     match (wants_old, allowed) {
         (true, _) => {}
@@ -162,8 +162,7 @@ fn store_all(
         return false;
     }
     for [key, value] in pairs {
-        let mut door = db.open(key);
-        door.set_string(value, lifetime.deadline(door.deadline()));
+        db.open(key).set_string(value, lifetime);
     }
     true
 }

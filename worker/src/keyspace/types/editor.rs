@@ -13,17 +13,19 @@ use super::{Collection, Start, View};
 use crate::codec::Coded;
 use crate::keyspace::door::Door;
 use crate::keyspace::edit::{self, Edit};
+use crate::keyspace::events::Event;
 use crate::keyspace::journal::Journal;
+use crate::keyspace::notices::Notices;
 use crate::keyspace::undo::Before;
-use crate::keyspace::{Entry, Limits, UnixMs, WrongType};
+use crate::keyspace::{Cause, Entry, Limits, UnixMs, WrongType};
 
 pub(crate) struct Editor<'a, T: Collection> {
     door: Door<'a>,
     start: Start,
     /// Whether the entry has been made ready to change.
     is_prepared: bool,
-    /// Whether a value was cleared away to make room for this one.
-    has_replaced: bool,
+    /// The type of the value that was cleared away to make room for this one.
+    replaced: Option<u8>,
     /// The first deadline among its members, as the database has filed it.
     member_deadline: Option<UnixMs>,
     record: Record,
@@ -34,6 +36,10 @@ pub(crate) struct Editor<'a, T: Collection> {
 struct Record {
     has_changes: bool,
     is_unlogged: bool,
+    /// Whether the value is a command's result, whose changes are announced as that command.
+    is_result: bool,
+    /// What listeners are to hear of, if anything.
+    cause: Option<Cause>,
     /// Where the changes begin in the journal, once any has been written there.
     changes_at: Option<usize>,
     /// Kept while undo is armed and the value was big to begin with.
@@ -60,6 +66,7 @@ pub(crate) struct Packed<'a>(&'a mut Entry);
 pub(crate) struct Recorder<'a, T> {
     record: &'a mut Record,
     journal: &'a mut Journal,
+    notices: &'a mut Notices,
     database: usize,
     key: &'a [u8],
     start: Start,
@@ -71,27 +78,33 @@ impl<'a, T: Collection> Editor<'a, T> {
     pub(super) fn open(door: Door<'a>) -> Result<Self, WrongType> {
         match door.entry() {
             Some(entry) if !entry.holds::<T>() => Err(WrongType),
-            Some(_) => Ok(Self::new(door, Start::Existing, false)),
-            None => Ok(Self::new(door, Start::Empty { deadline: None }, false)),
+            Some(_) => Ok(Self::new(door, Start::Existing, None)),
+            None => Ok(Self::new(door, Start::Empty { deadline: None }, None)),
         }
     }
 
     pub(super) fn replacing(mut door: Door<'a>, deadline: Option<UnixMs>) -> Self {
-        let has_replaced = door.entry().is_some();
-        if has_replaced {
+        let replaced = door.entry().map(Entry::kind);
+        if replaced.is_some() {
             door.take();
         }
-        Self::new(door, Start::Empty { deadline }, has_replaced)
+        Self::new(door, Start::Empty { deadline }, replaced)
+    }
+
+    pub(super) fn rebuilding(door: Door<'a>) -> Self {
+        let mut editor = Self::replacing(door, None);
+        editor.record.is_result = true;
+        editor
     }
 
     #[inline]
-    fn new(door: Door<'a>, start: Start, has_replaced: bool) -> Self {
+    fn new(door: Door<'a>, start: Start, replaced: Option<u8>) -> Self {
         let record = Record::default();
         Self {
             door,
             start,
             is_prepared: false,
-            has_replaced,
+            replaced,
             member_deadline: None,
             record,
             of_type: PhantomData,
@@ -143,6 +156,18 @@ impl<'a, T: Collection> Editor<'a, T> {
         self.door.keyspace.stats.expired_members.update(|count| count + members as u64);
     }
 
+    /// See [`Door::count_lookup`].
+    #[inline]
+    pub(crate) fn count_lookup(&self) {
+        self.door.count_lookup();
+    }
+
+    /// Tells listeners of a change that leaves the value as it is, where Redis counts it as one.
+    #[inline]
+    pub(super) fn restate(&mut self, change: T::Change<'_>) {
+        self.record.notice::<T>(&mut self.door.keyspace.notices, &change);
+    }
+
     /// Makes changes that need no record, because replay may do without them, as with expiry.
     pub(super) fn unlogged<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
         self.record.is_unlogged = true;
@@ -159,12 +184,13 @@ impl<'a, T: Collection> Editor<'a, T> {
         }
         let (key, start, place) = (self.door.key, self.start, self.door.place);
         let keyspace = &mut *self.door.keyspace;
-        let (database, journal) = (keyspace.selected, &mut keyspace.journal);
+        let (database, journal, notices) =
+            (keyspace.selected, &mut keyspace.journal, &mut keyspace.notices);
         let entry = keyspace.databases[database].entries.at_mut(place.expect("it was prepared"));
         let body =
             if entry.is_big() { Body::Big(entry.big_mut()) } else { Body::Packed(Packed(entry)) };
         let record = &mut self.record;
-        (body, Recorder { record, journal, database, key, start, of_type: PhantomData })
+        (body, Recorder { record, journal, notices, database, key, start, of_type: PhantomData })
     }
 
     #[inline]
@@ -194,6 +220,20 @@ impl<'a, T: Collection> Editor<'a, T> {
         let has_perished = old.or(new).is_some() && self.door.refile_members(old, new);
         is_empty || has_perished
     }
+
+    /// Lists the events of the changes, between those of the key's coming and going.
+    #[cold]
+    fn announce(&mut self, is_void: bool) {
+        match self.replaced {
+            None if !self.exists() => self.door.announce(Event::NEW),
+            Some(old) if self.record.is_result => self.door.announce_overwriting(old, T::KIND),
+            _ => {}
+        }
+        self.door.keyspace.notices.list_draft(self.door.keyspace.selected, self.door.key);
+        if is_void {
+            self.door.announce(Event::DEL);
+        }
+    }
 }
 
 impl<T: Collection> Drop for Editor<'_, T> {
@@ -205,15 +245,32 @@ impl<T: Collection> Drop for Editor<'_, T> {
         if let Some(inverses) = self.record.inverses.take() {
             self.door.push_undo(Before::Changes { kind: T::KIND, inverses });
         }
-        let has_changes = self.record.has_changes;
-        if has_changes {
-            self.door.notice();
-        } else if self.has_replaced {
+        let is_void = if self.record.has_changes { self.settle() } else { !self.exists() };
+        if let Some(cause) = self.record.cause {
+            self.door.notice(if self.exists() { cause } else { Cause::Edit });
+            if self.door.keyspace.notices.wants_events() {
+                self.announce(is_void);
+            }
+        } else if self.replaced.is_some() {
             self.door.log(Edit::Remove);
+            self.door.announce(Event::DEL);
         }
-        let is_void = if has_changes { self.settle() } else { !self.exists() };
         if self.is_prepared && is_void {
             self.door.take();
+        }
+    }
+}
+
+impl Record {
+    #[inline(always)]
+    fn notice<T: Collection>(&mut self, notices: &mut Notices, change: &T::Change<'_>) {
+        self.cause = self.cause.max(Some(T::cause(change)));
+        if notices.wants_events() {
+            let command = notices.command_event;
+            let name = if self.is_result { Some(command) } else { T::event(change, command) };
+            if let Some(name) = name {
+                notices.add_to_draft(Event::new(T::CLASS, name), T::member(change));
+            }
         }
     }
 }
@@ -223,6 +280,7 @@ impl<T: Collection> Recorder<'_, T> {
     #[inline(always)]
     pub(crate) fn change(&mut self, change: T::Change<'_>) {
         self.record.has_changes = true;
+        self.record.notice::<T>(self.notices, &change);
         if self.record.is_unlogged {
             return;
         }
@@ -235,6 +293,13 @@ impl<T: Collection> Recorder<'_, T> {
             self.record.changes_at = Some(self.journal.records().len());
         }
         change.encode(self.journal.open_record());
+    }
+
+    /// Notes that `member`, which had expired, goes with the change that is being made.
+    pub(crate) fn expired(&mut self, member: &[u8]) {
+        if self.notices.wants_events() {
+            self.notices.add_to_draft(Event::MEMBERS_EXPIRED, Some(member));
+        }
     }
 
     /// Whether [`Self::inverse`] has any use for what it is told.

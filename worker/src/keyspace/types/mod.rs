@@ -17,10 +17,11 @@ use std::marker::PhantomData;
 
 pub(crate) use editor::Editor;
 pub(super) use editor::{Body, Inverses, Recorder};
+use ruvio_shared::settings::EventClasses;
 pub(super) use saving::{Chunk, Saving, TableCursor};
 
 use super::door::Door;
-use super::{Entry, Keyspace, UnixMs, WrongType};
+use super::{Cause, Entry, Keyspace, UnixMs, WrongType};
 use crate::codec::{Coded, Decoder, Malformed};
 use crate::store::{Debris, Stage};
 
@@ -39,6 +40,8 @@ pub(crate) trait Collection: Sized + 'static {
     const KIND: u8;
     /// What TYPE answers.
     const NAME: &'static str;
+    /// The class of its keyspace events.
+    const CLASS: EventClasses;
 
     /// Its primitive edits, declared with [`coded!`].
     type Change<'a>: Coded<'a>;
@@ -54,6 +57,19 @@ pub(crate) trait Collection: Sized + 'static {
     /// Makes a change that was recorded. It must not depend on the clock, and must refuse a change
     /// that does not fit the value rather than panic.
     fn apply(editor: &mut Editor<Self>, change: Self::Change<'_>) -> Result<(), Malformed>;
+
+    /// The keyspace event that announces `change`, if any does. `command` is the running command's.
+    fn event(change: &Self::Change<'_>, command: &'static str) -> Option<&'static str>;
+
+    /// The member that `change` is about, if its event names one.
+    fn member<'a>(_change: &Self::Change<'a>) -> Option<&'a [u8]> {
+        None
+    }
+
+    #[inline]
+    fn cause(_change: &Self::Change<'_>) -> Cause {
+        Cause::Edit
+    }
 
     /// Adds the changes that rebuild the value from `cursor` on, until the chunk is full. True when
     /// that was all. The value does not change between calls, and the first chunk must leave it
@@ -78,6 +94,9 @@ pub(crate) trait Collection: Sized + 'static {
     fn perished_members(_value: View<Self>, _now: UnixMs) -> Option<usize> {
         None
     }
+
+    /// Shows `visit` the name of every member, expired or not, if members can have deadlines.
+    fn each_member(_value: View<Self>, _visit: &mut dyn FnMut(&[u8])) {}
 
     /// Removes up to `budget` members that expire earlier than `before`, unlogged, and counts them.
     fn expire_members(_editor: &mut Editor<Self>, _before: UnixMs, _budget: usize) -> usize {
@@ -134,7 +153,7 @@ impl Keyspace {
 
     /// Opens `key` to build a new value in place of whatever it holds.
     pub(crate) fn rebuild<'a, T: Collection>(&'a mut self, key: &'a [u8]) -> Editor<'a, T> {
-        Editor::replacing(self.open(key), None)
+        Editor::rebuilding(self.open(key))
     }
 }
 
@@ -147,6 +166,7 @@ pub(super) trait AnyType: Sync {
     fn prefetch(&self, entry: &Entry, member: &[u8], stage: Stage);
     fn member_deadline(&self, entry: &Entry) -> Option<UnixMs>;
     fn perished_members(&self, entry: &Entry, now: UnixMs) -> Option<usize>;
+    fn each_member(&self, entry: &Entry, visit: &mut dyn FnMut(&[u8]));
     fn expire_members(&self, door: Door, before: UnixMs, budget: usize) -> usize;
     /// Saves a packed value as `key` of `database`, or begins to save a big one.
     fn save(&self, entry: &Entry, database: usize, key: &[u8], out: &mut Vec<u8>)
@@ -210,6 +230,10 @@ impl<T: Collection> AnyType for Type<T> {
 
     fn perished_members(&self, entry: &Entry, now: UnixMs) -> Option<usize> {
         T::perished_members(Self::view(entry), now)
+    }
+
+    fn each_member(&self, entry: &Entry, visit: &mut dyn FnMut(&[u8])) {
+        T::each_member(Self::view(entry), visit);
     }
 
     fn expire_members(&self, door: Door, before: UnixMs, budget: usize) -> usize {

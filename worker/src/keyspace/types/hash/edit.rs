@@ -53,6 +53,11 @@ impl<'key> Editor<'key, Hash> {
         Slot { editor: self, name, spot, state }
     }
 
+    /// Announces a deadline that the field has already.
+    pub(crate) fn restate_deadline(&mut self, name: &[u8], deadline: UnixMs) {
+        self.restate(Change::Deadline { name, deadline: Some(deadline) });
+    }
+
     /// See [`Change::Forget`].
     pub(super) fn forget(&mut self, before: UnixMs) {
         self.parts().1.change(Change::Forget { before });
@@ -66,10 +71,13 @@ impl<'key> Editor<'key, Hash> {
             let (body, mut record) = editor.parts();
             record.change(Change::Forget { before });
             match body {
-                Body::Packed(mut packed) => packed::drop_expired(&mut packed, before, budget),
+                Body::Packed(mut packed) => {
+                    packed::drop_expired(&mut packed, before, budget, |name| record.expired(name))
+                }
                 Body::Big(hash) => {
                     let drop_first = || {
                         let place = hash.first_expired(before)?;
+                        record.expired(hash.at(place).name);
                         record.inverse(hash.at(place).to_change());
                         hash.remove(place);
                         Some(())
@@ -126,6 +134,7 @@ impl Slot<'_, '_> {
             self.spot = Spot::Packed(None);
         } else if self.state == State::Expired {
             self.editor.count_expired_members(1);
+            self.editor.parts().1.expired(self.name);
         }
         let (limits, seed, epoch) = (self.editor.limits(), self.editor.seed(), self.editor.epoch());
         let (body, mut record) = self.editor.parts();
@@ -185,6 +194,7 @@ impl Slot<'_, '_> {
             return self.remove();
         }
         if !self.is_taken() || self.deadline() == deadline {
+            self.deadline().inspect(|&same| self.editor.restate_deadline(self.name, same));
             return self.is_taken();
         }
         let (name, old, epoch) = (self.name, self.deadline(), self.editor.epoch());

@@ -12,10 +12,11 @@ mod tests;
 
 pub(crate) use big::Hash;
 use packed::Header;
+use ruvio_shared::settings::EventClasses;
 
 use super::{Chunk, Collection, Editor, TableCursor, View};
 use crate::codec::{Malformed, coded};
-use crate::keyspace::UnixMs;
+use crate::keyspace::{Cause, UnixMs};
 use crate::store::{Debris, Stage};
 
 /// The latest deadline that Redis lets a field have, in the year 4199.
@@ -106,6 +107,7 @@ impl<'a> View<'a, Hash> {
 impl Collection for Hash {
     const KIND: u8 = 1;
     const NAME: &'static str = "hash";
+    const CLASS: EventClasses = EventClasses::HASH;
 
     type Change<'a> = Change<'a>;
     type Cursor = TableCursor;
@@ -141,6 +143,30 @@ impl Collection for Hash {
             Change::Reserve { seed, len } => editor.reserve(seed, len),
         };
         fits.then_some(()).ok_or(Malformed::MISFIT)
+    }
+
+    fn event(change: &Self::Change<'_>, command: &'static str) -> Option<&'static str> {
+        Some(match change {
+            Change::Put { .. } => command,
+            Change::Remove { .. } => "hdel",
+            Change::Deadline { deadline: Some(_), .. } => "hexpire",
+            Change::Deadline { deadline: None, .. } => "hpersist",
+            Change::Forget { .. } | Change::Reserve { .. } => return None,
+        })
+    }
+
+    fn member<'a>(change: &Self::Change<'a>) -> Option<&'a [u8]> {
+        match *change {
+            Change::Put { name, .. } | Change::Remove { name } | Change::Deadline { name, .. } => {
+                Some(name)
+            }
+            Change::Forget { .. } | Change::Reserve { .. } => None,
+        }
+    }
+
+    #[inline]
+    fn cause(change: &Self::Change<'_>) -> Cause {
+        if matches!(change, Change::Forget { .. }) { Cause::Expiry } else { Cause::Edit }
     }
 
     fn save(value: View<Self>, cursor: &mut TableCursor, chunk: &mut Chunk<Self>) -> bool {
@@ -188,6 +214,10 @@ impl Collection for Hash {
             View::Big(hash) => hash.has_perished(now),
         };
         has_perished.then(|| value.stored_len())
+    }
+
+    fn each_member(value: View<Self>, visit: &mut dyn FnMut(&[u8])) {
+        value.fields(0).for_each(|field| visit(field.name));
     }
 
     fn expire_members(editor: &mut Editor<Self>, before: UnixMs, budget: usize) -> usize {

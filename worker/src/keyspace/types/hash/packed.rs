@@ -136,9 +136,15 @@ pub(super) fn remove(packed: &mut Packed, range: Range<usize>) {
 }
 
 /// Removes up to `budget` fields whose deadline is earlier than `before`, and counts them.
-pub(super) fn drop_expired(packed: &mut Packed, before: UnixMs, budget: usize) -> usize {
+pub(super) fn drop_expired(
+    packed: &mut Packed,
+    before: UnixMs,
+    budget: usize,
+    mut visit: impl FnMut(&[u8]),
+) -> usize {
     let expired = placed_fields(packed).filter(|(_, field)| !field.is_alive(before));
-    let ranges = Vec::from_iter(expired.map(|(range, _)| range).take(budget));
+    let dropped = expired.take(budget).inspect(|(_, field)| visit(field.name));
+    let ranges = Vec::from_iter(dropped.map(|(range, _)| range));
     if !ranges.is_empty() {
         let header = Header::of(packed);
         ranges.iter().rev().for_each(|range| packed.splice(range.clone(), &[]));

@@ -24,6 +24,7 @@ pub(crate) use location::{Location, Step};
 use node::Node;
 pub(crate) use parse::Parsed;
 pub(crate) use print::Layout;
+use ruvio_shared::settings::EventClasses;
 pub(crate) use value::{Elements, Members, Number, Value};
 
 use super::{Chunk, Collection, Editor, View};
@@ -53,6 +54,7 @@ impl<'a> View<'a, Json> {
 impl Collection for Json {
     const KIND: u8 = 6;
     const NAME: &'static str = "ReJSON-RL";
+    const CLASS: EventClasses = EventClasses::MODULE;
 
     type Change<'a> = Change<'a>;
     type Cursor = saving::Cursor;
@@ -67,6 +69,10 @@ impl Collection for Json {
 
     fn apply(editor: &mut Editor<Self>, change: Change) -> Result<(), Malformed> {
         change.fits(editor.view().root()).then(|| editor.make(change)).ok_or(Malformed::MISFIT)
+    }
+
+    fn event(_: &Self::Change<'_>, command: &'static str) -> Option<&'static str> {
+        Some(command)
     }
 
     fn save(value: View<Self>, cursor: &mut Self::Cursor, chunk: &mut Chunk<Self>) -> bool {

@@ -67,6 +67,8 @@ impl Editor<'_, List> {
             for (end, count) in [(End::Front, front), (End::Back, back)] {
                 cut(&mut body, &mut record, end, count);
             }
+        } else if self.exists() {
+            self.restate(Change::Trim { front, back });
         }
     }
 

@@ -10,6 +10,7 @@ use std::ops::Range;
 
 pub(crate) use chain::Chain as List;
 use edit::Change;
+use ruvio_shared::settings::EventClasses;
 
 use super::{Chunk, Collection, Editor, View};
 use crate::codec::Malformed;
@@ -100,6 +101,7 @@ impl<'a> View<'a, List> {
 impl Collection for List {
     const KIND: u8 = 2;
     const NAME: &'static str = "list";
+    const CLASS: EventClasses = EventClasses::LIST;
 
     type Change<'a> = Change<'a>;
     /// How many items have been saved.
@@ -119,6 +121,19 @@ impl Collection for List {
 
     fn apply(editor: &mut Editor<Self>, change: Change) -> Result<(), Malformed> {
         editor.apply(change)
+    }
+
+    fn event(change: &Self::Change<'_>, _: &'static str) -> Option<&'static str> {
+        Some(match change {
+            Change::PushFront { .. } => "lpush",
+            Change::PushBack { .. } => "rpush",
+            Change::PopFront { .. } => "lpop",
+            Change::PopBack { .. } => "rpop",
+            Change::Set { .. } => "lset",
+            Change::Insert { .. } => "linsert",
+            Change::Remove { .. } => "lrem",
+            Change::Trim { .. } => "ltrim",
+        })
     }
 
     fn save(list: View<Self>, saved: &mut usize, chunk: &mut Chunk<Self>) -> bool {

@@ -12,6 +12,7 @@ use edits::Change;
 use fastrand::Rng;
 use packed::Small;
 use ruvio_shared::resp::parse_integer;
+use ruvio_shared::settings::EventClasses;
 
 use super::{Chunk, Collection, Editor, TableCursor, View};
 use crate::codec::Malformed;
@@ -122,6 +123,7 @@ impl<'a> View<'a, Set> {
 impl Collection for Set {
     const KIND: u8 = 3;
     const NAME: &'static str = "set";
+    const CLASS: EventClasses = EventClasses::SET;
 
     type Change<'a> = Change<'a>;
     type Cursor = TableCursor;
@@ -146,6 +148,15 @@ impl Collection for Set {
             Change::MakeTable { seed, len } => editor.make_table(seed, len),
         };
         if fits { Ok(()) } else { Err(Malformed::MISFIT) }
+    }
+
+    fn event(change: &Self::Change<'_>, _: &'static str) -> Option<&'static str> {
+        Some(match change {
+            Change::Add { .. } => "sadd",
+            Change::Remove { .. } => "srem",
+            Change::Pop { .. } => "spop",
+            Change::MakeTable { .. } => return None,
+        })
     }
 
     fn save(value: View<Self>, cursor: &mut TableCursor, chunk: &mut Chunk<Self>) -> bool {

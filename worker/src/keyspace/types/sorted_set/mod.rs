@@ -16,6 +16,7 @@ use big::weight;
 use edits::Change;
 pub(crate) use edits::{Put, Removal, Scoring};
 pub(crate) use packed::Run;
+use ruvio_shared::settings::EventClasses;
 
 use super::{Chunk, Collection, Editor, View};
 use crate::codec::Malformed;
@@ -193,6 +194,7 @@ impl ExactSizeIterator for Members<'_> {}
 impl Collection for SortedSet {
     const KIND: u8 = 4;
     const NAME: &'static str = "zset";
+    const CLASS: EventClasses = EventClasses::SORTED_SET;
 
     type Change<'a> = Change<'a>;
     /// The next rank.
@@ -212,6 +214,20 @@ impl Collection for SortedSet {
 
     fn apply(editor: &mut Editor<Self>, change: Change) -> Result<(), Malformed> {
         editor.apply(change)
+    }
+
+    fn event(change: &Self::Change<'_>, _: &'static str) -> Option<&'static str> {
+        Some(match change {
+            Change::Set { .. } | Change::AddAll { .. } => "zadd",
+            Change::Increment { .. } => "zincr",
+            Change::Remove { .. } => "zrem",
+            Change::PopMin { .. } => "zpopmin",
+            Change::PopMax { .. } => "zpopmax",
+            Change::RemoveByRank { .. } => "zremrangebyrank",
+            Change::RemoveByScore { .. } => "zremrangebyscore",
+            Change::RemoveByName { .. } => "zremrangebylex",
+            Change::Reserve { .. } => return None,
+        })
     }
 
     fn save(value: View<Self>, rank: &mut usize, chunk: &mut Chunk<Self>) -> bool {

@@ -32,10 +32,12 @@ pub(crate) use node::{MAX_NODE_ENTRIES, StreamEntry};
 use producers::Producers;
 pub(crate) use producers::{RECEIPT_SECONDS, RECEIPTS_PER_PRODUCER};
 pub(crate) use roster::Handle;
+use ruvio_shared::settings::EventClasses;
 pub(crate) use trim::{References, Threshold, Trim};
 
 use super::{Chunk, Collection, Editor, View};
 use crate::codec::Malformed;
+use crate::keyspace::Cause;
 use crate::store::Debris;
 
 /// The most that a change takes in the log, unless it holds a name or an entry's fields.
@@ -84,6 +86,7 @@ impl<'a> View<'a, Stream> {
 impl Collection for Stream {
     const KIND: u8 = 5;
     const NAME: &'static str = "stream";
+    const CLASS: EventClasses = EventClasses::STREAM;
 
     type Change<'a> = Change<'a>;
     type Cursor = save::Cursor;
@@ -98,6 +101,33 @@ impl Collection for Stream {
 
     fn apply(editor: &mut Editor<Self>, change: Change) -> Result<(), Malformed> {
         change.fits(editor.view()).then(|| editor.make(change)).ok_or(Malformed::MISFIT)
+    }
+
+    fn event(change: &Self::Change<'_>, _: &'static str) -> Option<&'static str> {
+        Some(match change {
+            Change::Add { .. } => "xadd",
+            Change::Delete { .. } => "xdel",
+            Change::Trim { .. } | Change::Evict { .. } => "xtrim",
+            Change::SetCounters { .. } => "xsetid",
+            Change::CreateGroup { .. } => "xgroup-create",
+            Change::DestroyGroup { .. } => "xgroup-destroy",
+            Change::SetPosition { .. } => "xgroup-setid",
+            Change::CreateConsumer { .. } => "xgroup-createconsumer",
+            Change::DeleteConsumer { .. } => "xgroup-delconsumer",
+            _ => return None,
+        })
+    }
+
+    #[inline]
+    fn cause(change: &Self::Change<'_>) -> Cause {
+        match change {
+            Change::Add { .. }
+            | Change::Insert { .. }
+            | Change::Delete { .. }
+            | Change::Trim { .. }
+            | Change::Evict { .. } => Cause::Edit,
+            _ => Cause::Bookkeeping,
+        }
     }
 
     fn save(value: View<Self>, cursor: &mut save::Cursor, chunk: &mut Chunk<Self>) -> bool {
