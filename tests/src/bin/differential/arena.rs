@@ -270,7 +270,9 @@ impl Difference {
         let report = format!(
             "at:      {step}\nRedis:   {redis:.MAX_SHOWN_CHARS$}\nsubject: {subject:.MAX_SHOWN_CHARS$}"
         );
-        Self { command: step.name(), played: 0, report }
+        // Cutting a sequence down can join two transactions, which must not pass for the same fault.
+        let command = if subject.contains("CROSSSLOT") { "CROSSSLOT".into() } else { step.name() };
+        Self { command, played: 0, report }
     }
 
     /// Goes by the two events with which the servers part. The first message of each ends in its name.
