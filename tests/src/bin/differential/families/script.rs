@@ -31,7 +31,7 @@ pub(super) const FAMILY: Family = Family {
             | "redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2)) error('later')"
         "#),
         ("call", "SET <value> | GET | GET | INCRBY <integer> | DEL | DEL | TYPE | RPUSH <value>... | LRANGE 0 -1 | LPOP [2]
-                  | BLPOP 0 | HSET f <value> | HMGET f g | SADD <name:9>... | SORT BY nosort | ZADD <fraction> <name:3>
+                  | HSET f <value> | HMGET f g | SADD <name:9>... | SORT BY nosort | ZADD <fraction> <name:3>
                   | ZRANGE 0 -1 [WITHSCORES] | ZSCORE <name:3> | WATCH | NOTHING | GET x"),
         ("numeric", r#"
               "redis.call('SET', KEYS[1], ARGV[1] * ARGV[2]) return redis.call('GET', KEYS[1])"
@@ -47,6 +47,7 @@ pub(super) const FAMILY: Family = Family {
             | "redis.call('DEL', KEYS[1]) redis.call('HSET', KEYS[1], 'f', ARGV[1]) redis.setresp(3) return redis.call('HGETALL', KEYS[1])"
             | "redis.call('DEL', KEYS[1]) redis.call('SADD', KEYS[1], ARGV[1]) redis.setresp(3) return redis.call('SMEMBERS', KEYS[1])"
             | "return coroutine.wrap(function(key) coroutine.yield(redis.call('EXISTS', key)) end)(KEYS[1])"
+            | "return redis.pcall('BLPOP', KEYS[1], 0)"
             | "return {xpcall(function() redis.call('GET') end, function(e) return e.err end)}"
         "#),
         ("failure", r#"
