@@ -258,6 +258,14 @@ mod tests {
     }
 
     #[test]
+    fn backticks_make_one_argument() {
+        assert_eq!(
+            render("EVAL `return 1` 0", 1, Picker::random(1, 1)),
+            "*3 $4 EVAL $8 return 1 $1 0 "
+        );
+    }
+
+    #[test]
     fn placeholders_may_stand_inside_an_argument() {
         assert_eq!(
             render(r#"(<member>-0 {"<serial>":"<value><serial>"}"#, 1, Picker::random(1, 1)),
