@@ -84,6 +84,8 @@ fn setting_flag(setting: &Setting) -> Arg {
         .value_name("VALUE")
         // Then the setting refuses a negative number, and says what it takes instead.
         .allow_negative_numbers(true)
+        // Or the parser would quote a password that begins with a dash as an unknown flag.
+        .allow_hyphen_values((setting.is_secret)())
         .help_heading("Settings")
         .help(format!(
             "{help} Use {accepts}.\n[default: {default}] [variable: {variable}] [file: {key}]"

@@ -106,8 +106,10 @@ fn a_refusal_names_its_source_and_writes_no_file() {
 #[test]
 fn a_refused_password_is_not_logged() {
     let sandbox = Sandbox::new();
-    let mut log =
-        assert_stops_with(&mut sandbox.ruvio(&["--requirepass", "-hunter2"]), "does not support");
+    let mut log = assert_stops_with(
+        &mut sandbox.ruvio(&["--requirepass", "-hunter2", "--shards=0"]),
+        "shards",
+    );
     fs::write(sandbox.path("ruvio.toml"), "[security]\nrequirepass = hunter2\n").unwrap();
     log += &assert_stops_with(&mut sandbox.ruvio(&[]), "line 2 is not valid TOML");
     assert!(!log.contains("hunter2"), "{log}");

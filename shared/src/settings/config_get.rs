@@ -10,7 +10,6 @@ const ABSENT_FEATURES: &[(&str, &str)] = &[
     ("appendonly", "no"),
     ("maxmemory", "0"),
     ("maxmemory-policy", "noeviction"),
-    ("requirepass", ""),
     ("metrics-token", ""),
     ("replication-password", ""),
 ];

@@ -1,6 +1,7 @@
 //! Turns the list in `table` into the `Settings` structs, their defaults and one row a setting.
 
 use super::Settings;
+use super::secret::REDACTED;
 
 /// Everything that is known about one setting, whatever its type.
 pub struct Setting {
@@ -12,6 +13,8 @@ pub struct Setting {
     pub variables: &'static [&'static str],
     /// Says which values it takes, as a phrase that can follow "use".
     pub accepts: fn() -> String,
+    /// Whether its value must not be shown.
+    pub is_secret: fn() -> bool,
     /// Its value as the file spells it, or `None` while it is unset.
     pub get: fn(&Settings) -> Option<toml::Value>,
     /// Stores the value that a user's text spells, or returns `None` if it spells none.
@@ -30,10 +33,13 @@ impl Setting {
         self.key.split_once('.').map_or((None, self.key), |(section, field)| (Some(section), field))
     }
 
-    /// Its value as a variable or flag spells it, which is empty while it is unset.
+    /// Its value as a variable or flag spells it, which is empty while it is unset. A secret is
+    /// redacted.
     pub fn text(&self, settings: &Settings) -> String {
         match (self.get)(settings) {
             None => String::new(),
+            Some(toml::Value::String(text)) if text.is_empty() => text,
+            Some(_) if (self.is_secret)() => REDACTED.to_owned(),
             Some(toml::Value::String(text)) => text,
             Some(other) => other.to_string(),
         }
@@ -96,8 +102,9 @@ macro_rules! declare_settings {
             name: $name,
             variables: &$variables,
             accepts: || Syntax::<$type>::describe(&$syntax),
+            is_secret: || Syntax::<$type>::is_secret(&$syntax),
             get: |settings| $syntax.to_toml(&settings.$outer$(.$inner)?),
-            set: |settings, text| $syntax.parse(text.trim()).map(|value| settings.$outer$(.$inner)? = value),
+            set: |settings, text| $syntax.parse(text).map(|value| settings.$outer$(.$inner)? = value),
             help_lines: &$help,
         }
     };

@@ -60,7 +60,8 @@ impl Layers {
 
     fn apply_entry(&mut self, key: &str, value: &DeValue<'_>, source: String) {
         if let Some(setting) = SETTINGS.iter().find(|setting| setting.key == key) {
-            match as_text(value) {
+            // A number or a list would be respelled, and then not be the password that was meant.
+            match as_text(value).filter(|_| value.is_str() || !(setting.is_secret)()) {
                 Some(text) => self.assign(setting, &text, source),
                 None => {
                     let (kind, accepted) = (value.type_str(), (setting.accepts)());
@@ -85,6 +86,10 @@ impl Layers {
 fn lookalike_hint(text: &str, offset: usize) -> Option<String> {
     let line_start = text.get(..offset)?.rfind('\n').map_or(0, |newline| newline + 1);
     let before_comment = text[line_start..].split(['\n', '#']).next()?;
+    if before_comment.contains("pass") || before_comment.contains('>') {
+        // The character may be part of a password.
+        return None;
+    }
     let stranger = before_comment.trim_start_matches('\u{feff}').chars().find(|c| !c.is_ascii())?;
     Some(format!(
         "; the line has the character U+{:04X}, so retype it in ASCII",

@@ -90,9 +90,11 @@ impl Layers {
     }
 
     pub(super) fn assign(&mut self, setting: &Setting, text: &str, source: String) {
-        if (setting.set)(&mut self.settings, text).is_none() {
+        let is_secret = (setting.is_secret)();
+        if (setting.set)(&mut self.settings, if is_secret { text } else { text.trim() }).is_none() {
+            let shown = if is_secret { "that".to_owned() } else { format!("{text:?}") };
             self.problems.push(format!(
-                "{} ({source}) cannot be {text:?}; use {}",
+                "{} ({source}) cannot be {shown}; use {}",
                 setting.key,
                 (setting.accepts)()
             ));

@@ -10,6 +10,7 @@ mod event_classes;
 mod file;
 mod layers;
 mod render;
+mod secret;
 mod syntax;
 mod table;
 #[cfg(test)]
@@ -27,6 +28,7 @@ pub use declare::Setting;
 pub use event_classes::EventClasses;
 pub use layers::{CONFIG_VARIABLE, InvalidSettings, Layers};
 pub use render::default_file;
+pub use secret::Secret;
 pub use table::*;
 pub use unsupported::unsupported_flags;
 

@@ -17,6 +17,11 @@ pub(super) trait Syntax<T> {
     fn to_toml(&self, value: &T) -> Option<Value>;
     /// Names what `parse` accepts, as a phrase that can follow "use".
     fn describe(&self) -> String;
+
+    /// Whether the value must not be shown. Space around a secret is part of it.
+    fn is_secret(&self) -> bool {
+        false
+    }
 }
 
 /// A whole number between two bounds, both allowed.

@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use super::cpu_set::Cores;
 use super::declare::declare_settings;
 use super::event_classes::Letters;
+use super::secret::{Hidden, Secret};
 use super::syntax::{
     Address, AutoSwitch, Bytes, Choice, Directory, HostName, Number, Optional, Switch, Syntax,
 };
@@ -141,6 +142,9 @@ declare_settings! {
     }
 
     [security] Security {
+        /// The password of the user `default`. While it is empty, that user needs none.
+        requirepass: Secret = Secret::default(), Hidden,
+            "RUVIO_REQUIREPASS", "requirepass";
         /// Turns away clients that do not connect over loopback.
         protected_mode: bool = true, Switch,
             "RUVIO_PROTECTED_MODE", "protected-mode";

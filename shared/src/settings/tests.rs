@@ -222,6 +222,19 @@ fn an_unprotected_public_address_needs_consent() {
 }
 
 #[test]
+fn a_secret_is_kept_as_typed_and_never_shown() {
+    let set = settings("security.requirepass = ' hunter2 '", &[]);
+    assert_eq!(set.security.requirepass.expose(), " hunter2 ");
+    assert!(set.config_entries().contains(&("requirepass", "(redacted)".to_owned())));
+    assert!(Settings::default().config_entries().contains(&("requirepass", String::new())));
+    assert!(!format!("{set:?}").contains("hunter2"));
+    for value in ["hunter2", "'hunter2", "['hunter2']", "'hunter2\u{fffd}'", "hunter2\u{e9}", "2"] {
+        let refusal = merge(&format!("security.requirepass = {value}"), &[]).unwrap_err();
+        assert!(!["hunter2", "U+"].iter().any(|part| refusal.to_string().contains(part)));
+    }
+}
+
+#[test]
 fn config_get_spells_values_as_redis_does() {
     let entries = settings("", &["--databases=4"]).config_entries();
     for (name, value) in

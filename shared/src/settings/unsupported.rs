@@ -24,7 +24,6 @@ const UNSUPPORTED: &[(&str, &str, &str)] = &[
     ("replication.role", "RUVIO_REPLICATION_ROLE", ""),
     ("replication.listen", "RUVIO_REPLICATION_LISTEN", ""),
     ("replication.primary", "RUVIO_REPLICATION_PRIMARY", ""),
-    ("security.requirepass", "RUVIO_REQUIREPASS", "requirepass"),
     ("security.tls_cert", "RUVIO_TLS_CERT", "tls-cert"),
     ("security.tls_key", "RUVIO_TLS_KEY", "tls-key"),
     ("security.tls_client_ca", "RUVIO_TLS_CLIENT_CA", "tls-client-ca"),
