@@ -9,8 +9,9 @@
 //! | `store` | Tables, cells and their allocator |
 //!
 //! `persistence` stands beside them: it takes the keyspace's records and images to the disk.
-//! So does `scripting`, which runs Lua for the commands.
+//! So does `scripting`, which runs Lua for the commands, and `acl`, which knows what each user may do.
 
+mod acl;
 mod buffer;
 mod clock;
 mod codec;

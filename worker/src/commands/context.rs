@@ -17,6 +17,7 @@ use super::relay::Relay;
 use super::scripts::Scripts;
 use super::tracking::{Tracker, Tracking};
 use super::transactions::{Transaction, Watches};
+use crate::acl::Users;
 use crate::keyspace::{Keyspace, UnixMs};
 use crate::persistence::Storage;
 
@@ -32,6 +33,7 @@ pub(crate) struct Shard {
     /// Room for a keyspace notification's channel and payload.
     pub(super) event_texts: Vec<u8>,
     pub(crate) relay: Relay,
+    pub(crate) users: Users,
     pub(crate) audience: Audience,
     pub(super) tracking: Tracking,
     /// Whether the running command is part of a transaction or a script.
@@ -70,6 +72,7 @@ impl Shard {
             scripts: Scripts::new(&start.settings),
             mail: Mail::new(start.settings.requests.max_output_buffer_bytes),
             relay: Relay::default(),
+            users: Users::new(&start.settings),
             functions: Registry::default(),
             audience: Audience::default(),
             tracking: Tracking::default(),

@@ -57,9 +57,9 @@ use blocking::Wait;
 pub(crate) use client::{Roster, Sight, Vitals};
 pub(crate) use context::{Client, Context, Modes, Shard};
 pub(crate) use error::CommandError;
-pub(crate) use key_spec::{KeyPosition, KeySpec};
+pub(crate) use key_spec::{KeyPosition, KeySpec, KeyUse};
 pub(crate) use relay::LIBRARIAN;
-pub(crate) use row::{Command, Family, Flag, Handler, Merge, Scope};
+pub(crate) use row::{Acl, Command, Family, Flag, Handler, Merge, Scope};
 pub(crate) use scan::shard_of_cursor;
 pub(crate) use tracking::Invalidation;
 
