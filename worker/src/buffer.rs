@@ -41,13 +41,18 @@ impl Buffer {
     }
 
     /// The vector to append to. Bytes that are already in it must stay.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn tail(&mut self) -> &mut Vec<u8> {
         if self.bytes.capacity() == 0 {
-            self.bytes =
-                POOL.with_borrow_mut(Vec::pop).unwrap_or_else(|| Vec::with_capacity(FRESH_BYTES));
+            self.borrow_from_pool();
         }
         &mut self.bytes
+    }
+
+    #[inline(never)]
+    fn borrow_from_pool(&mut self) {
+        self.bytes =
+            POOL.with_borrow_mut(Vec::pop).unwrap_or_else(|| Vec::with_capacity(FRESH_BYTES));
     }
 
     #[inline]

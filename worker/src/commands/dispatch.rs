@@ -54,7 +54,7 @@ impl Shard {
     }
 
     /// Runs `command` as one group of edits.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run(
         &mut self,
         client: &mut Client,
@@ -138,7 +138,7 @@ impl Shard {
         Reply::new(out, client.protocol).error(error.text());
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn call(
         &mut self,
         client: &mut Client,

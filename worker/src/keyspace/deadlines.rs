@@ -5,13 +5,13 @@
 //! ```
 //!
 //! A mark holds no address, so entries can move; its hash bits lead to a slot or two of the table.
-//! Marks are kept sorted in short runs. Invariant: a run is filed under a number that is at most
-//! its first mark and above every mark of the run before it.
+//! Marks are kept sorted in short runs, the runs on shelves, and the shelves on one more, so that a
+//! search bisects three dense arrays. Invariant: no run and no shelf of runs is empty.
 
-use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 
 use super::UnixMs;
+use crate::store::prefetch;
 
 const HASH_BITS: u32 = 24;
 /// Later deadlines are filed here, 34 years after the epoch.
@@ -19,16 +19,58 @@ const LAST_MS: u64 = u64::MAX >> HASH_BITS;
 const MAX_RUN: usize = 128;
 /// A run's capacity grows and shrinks by this many marks.
 const RUN_STEP: usize = 16;
+const MAX_SHELF: usize = 256;
+const MARKS_PER_LINE: usize = 8;
+
+type Run = Vec<u64>;
+
+/// Things that hold marks, in order.
+#[derive(Default)]
+struct Shelf<T> {
+    /// Each is above every mark of the item before it, and at most the first mark of the next.
+    fences: Vec<u64>,
+    items: Vec<T>,
+}
+
+impl<T> Shelf<T> {
+    /// The item where `mark` belongs.
+    #[inline]
+    fn index(&self, mark: u64) -> usize {
+        self.fences.partition_point(|&fence| fence <= mark)
+    }
+
+    fn insert_after(&mut self, index: usize, fence: u64, item: T) {
+        self.fences.insert(index, fence);
+        self.items.insert(index + 1, item);
+    }
+
+    fn remove(&mut self, index: usize) {
+        self.items.remove(index);
+        if !self.fences.is_empty() {
+            self.fences.remove(index.saturating_sub(1));
+        }
+        self.items.shrink_to(4 * self.items.len());
+        self.fences.shrink_to(4 * self.fences.len());
+    }
+
+    /// Takes off the upper half, and gives it with its fence.
+    fn split(&mut self) -> (u64, Self) {
+        let half = self.items.len() / 2;
+        let upper = Self { fences: self.fences.split_off(half), items: self.items.split_off(half) };
+        self.items.shrink_to_fit();
+        (self.fences.pop().expect("both halves have items"), upper)
+    }
+}
 
 pub(super) struct Deadlines {
-    runs: BTreeMap<u64, Vec<u64>>,
+    shelves: Shelf<Shelf<Run>>,
     epoch: UnixMs,
     len: usize,
 }
 
 impl Deadlines {
     pub(super) fn new(epoch: UnixMs) -> Self {
-        Self { runs: BTreeMap::new(), epoch, len: 0 }
+        Self { shelves: Shelf::default(), epoch, len: 0 }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -51,27 +93,34 @@ impl Deadlines {
 
     /// The earliest deadline, and the hashes among which its key is.
     pub(super) fn earliest(&self) -> Option<(UnixMs, RangeInclusive<u64>)> {
-        Some(self.read(*self.runs.first_key_value()?.1.first()?))
+        Some(self.read(self.shelves.items.first()?.items[0][0]))
     }
 
     /// The same for every key, earliest first.
     pub(super) fn iter(&self) -> impl Iterator<Item = (UnixMs, RangeInclusive<u64>)> {
-        self.runs.values().flatten().map(|&mark| self.read(mark))
+        self.runs().flatten().map(|&mark| self.read(mark))
     }
 
     pub(super) fn latest(&self) -> Option<UnixMs> {
-        Some(self.read(*self.runs.last_key_value()?.1.last()?).0)
+        Some(self.read(*self.runs().next_back()?.last()?).0)
     }
 
     /// How many deadlines lie in `span`. Only the runs at its ends are read.
     pub(super) fn count(&self, span: Range<UnixMs>) -> usize {
-        let (first, end) = (self.mark(span.start, 0), self.mark(span.end, 0));
-        let overhang = |limit| match self.runs.range(..limit).next_back() {
-            Some((_, run)) => run.len() - run.partition_point(|&mark| mark < limit),
-            None => 0,
+        let first = self.mark(span.start, 0);
+        let end = self.mark(span.end, 0).max(first);
+        let below = |run: &Run, limit| run.partition_point(|&mark| mark < limit);
+        let count_on = |shelf: &Shelf<Run>| {
+            let (from, to) = (shelf.index(first), shelf.index(end));
+            let whole: usize = shelf.items[from..to].iter().map(Vec::len).sum();
+            whole + below(&shelf.items[to], end) - below(&shelf.items[from], first)
         };
-        let filed: usize = self.runs.range(first..end).map(|(_, run)| run.len()).sum();
-        filed + overhang(first) - overhang(end)
+        let shelves = self.shelves.items.get(self.shelves.index(first)..=self.shelves.index(end));
+        shelves.into_iter().flatten().map(count_on).sum()
+    }
+
+    fn runs(&self) -> impl DoubleEndedIterator<Item = &Run> {
+        self.shelves.items.iter().flat_map(|shelf| &shelf.items)
     }
 
     fn read(&self, mark: u64) -> (UnixMs, RangeInclusive<u64>) {
@@ -81,7 +130,7 @@ impl Deadlines {
 
     /// Takes the index apart, a run a step.
     pub(super) fn into_debris(self) -> impl Iterator<Item = ()> {
-        self.runs.into_values().map(drop)
+        self.shelves.items.into_iter().flat_map(|shelf| shelf.items).map(drop)
     }
 
     fn mark(&self, deadline: UnixMs, hash: u64) -> u64 {
@@ -90,10 +139,12 @@ impl Deadlines {
 
     fn insert(&mut self, mark: u64) {
         self.len += 1;
-        let Some((_, run)) = self.runs.range_mut(..=mark).next_back() else {
-            self.runs.insert(0, vec![mark]);
-            return;
+        let shelf_at = self.shelves.index(mark);
+        let Some(shelf) = self.shelves.items.get_mut(shelf_at) else {
+            return self.shelves.items.push(Shelf { fences: Vec::new(), items: vec![vec![mark]] });
         };
+        let run_at = shelf.index(mark);
+        let run = &mut shelf.items[run_at];
         if run.len() == run.capacity() {
             run.reserve_exact(RUN_STEP - run.len() % RUN_STEP);
         }
@@ -105,20 +156,31 @@ impl Deadlines {
             if cut > 0 {
                 let upper = run.split_off(cut);
                 *run = run.to_vec();
-                self.runs.insert(middle, upper);
+                shelf.insert_after(run_at, middle, upper);
             }
+        }
+        if shelf.items.len() >= MAX_SHELF {
+            let (fence, upper) = shelf.split();
+            self.shelves.insert_after(shelf_at, fence, upper);
         }
     }
 
     fn remove(&mut self, mark: u64) {
         self.len -= 1;
-        let (&filed_under, run) =
-            self.runs.range_mut(..=mark).next_back().expect("every deadline has a mark");
+        let shelf_at = self.shelves.index(mark);
+        let shelf = &mut self.shelves.items[shelf_at];
+        let run_at = shelf.index(mark);
+        let run = &mut shelf.items[run_at];
+        // An old mark's run is seldom in the cache, and bisecting would wait for line after line.
+        run.iter().step_by(MARKS_PER_LINE).for_each(|mark| prefetch(mark));
         run.remove(run.binary_search(&mark).expect("every deadline has a mark"));
         if run.is_empty() {
-            self.runs.remove(&filed_under);
+            shelf.remove(run_at);
         } else if run.len() + 2 * RUN_STEP <= run.capacity() {
             *run = run.to_vec();
+        }
+        if shelf.items.is_empty() {
+            self.shelves.remove(shelf_at);
         }
     }
 }
@@ -131,7 +193,7 @@ mod tests {
     fn deadlines_come_out_earliest_first_with_their_hashes() {
         let mut rng = fastrand::Rng::with_seed(1);
         let (mut index, mut keys) = (Deadlines::new(1000), Vec::new());
-        for _ in 0..20_000 {
+        for _ in 0..90_000 {
             // Few distinct values, so that equal marks are common.
             let (deadline, hash) = (rng.u64(1000..1100), rng.u64(..30) << 50);
             let old = (!keys.is_empty() && rng.u8(..3) == 0)
@@ -140,7 +202,7 @@ mod tests {
             index.update(hash, old, Some(deadline));
             keys.push((deadline, hash));
         }
-        assert_eq!(index.len(), keys.len());
+        assert!(index.len() == keys.len() && index.shelves.items.len() > 1);
         keys.sort_unstable();
         assert_eq!(index.latest(), keys.last().map(|key| key.0));
         for span in [0..1001, 1010..1011, 1020..1070, 1099..5000] {
@@ -152,6 +214,6 @@ mod tests {
             assert!(earliest == deadline && hashes.contains(&hash));
             index.update(hash, Some(deadline), None);
         }
-        assert!(index.runs.is_empty());
+        assert!(index.shelves.items.is_empty());
     }
 }

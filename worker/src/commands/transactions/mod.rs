@@ -65,7 +65,7 @@ fn watch(Context { shard, client }: &mut Context, args: Args, reply: &mut Reply)
     }
     // A key that has expired already must not count as changing when it is removed.
     shard.keyspace.touching = false;
-    args.rest().iter().for_each(|key| drop(shard.keyspace.open(key)));
+    args.rest().iter().for_each(|key| _ = shard.keyspace.open(key));
     shard.spread_notices();
     let max_bytes = shard.settings().protocol.max_connection_buffer_bytes;
     let added = shard.watches.add(client.id, args.rest(), max_bytes, &shard.keyspace);

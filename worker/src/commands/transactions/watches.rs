@@ -14,10 +14,13 @@ const BYTES_PER_WATCH: usize = 80;
 const TOO_MANY: CommandError =
     CommandError::new("ERR watched keys take more than max_connection_buffer_bytes");
 
+/// The clients that watch each key.
+type ByKey = HashMap<Box<[u8]>, SmallVec<[u64; 2]>, RandomState>;
+
 #[derive(Default)]
 pub(crate) struct Watches {
-    /// By database, the clients that watch each key.
-    clients: Vec<HashMap<Box<[u8]>, SmallVec<[u64; 2]>, RandomState>>,
+    /// By database.
+    clients: Vec<ByKey>,
     watchers: HashMap<u64, Watcher, RandomState>,
 }
 
