@@ -1,9 +1,11 @@
 //! Starts the `ruvio` binary in a directory and on ports of its own, and controls it.
 
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::{env, fs, thread};
 
+use nix::sys::resource::{Resource, setrlimit};
 use tempfile::TempDir;
 
 use crate::process::Process;
@@ -29,6 +31,7 @@ pub struct Builder {
     arguments: Vec<String>,
     variables: Vec<(String, String)>,
     toml: String,
+    open_files: Option<(u64, u64)>,
 }
 
 impl Builder {
@@ -55,6 +58,12 @@ impl Builder {
     /// Adds lines to the config file.
     pub fn toml(mut self, text: &str) -> Self {
         self.toml.extend([text, "\n"]);
+        self
+    }
+
+    /// Sets the soft and the hard limit on open files, as `ulimit -n` does.
+    pub fn open_files(mut self, soft: u64, hard: u64) -> Self {
+        self.open_files = Some((soft, hard));
         self
     }
 
@@ -91,6 +100,12 @@ impl Builder {
             command.args(["--shards", &shards.to_string()]);
         }
         command.args(&self.arguments);
+        if let Some((soft, hard)) = self.open_files {
+            // SAFETY: the closure makes one system call; it neither allocates nor takes a lock.
+            unsafe {
+                command.pre_exec(move || Ok(setrlimit(Resource::RLIMIT_NOFILE, soft, hard)?))
+            };
+        }
         Process::spawn(command)
     }
 }

@@ -66,7 +66,7 @@ fn start(mut control: WorkerChannel) -> Result<Worker, Box<dyn Error>> {
     let (ToWorker::Start(start), Some(listener)) = await_message(&mut control)? else {
         return Err("the first control message must bring the listener".into());
     };
-    let board = Board::open(&start.board)?;
+    let board = Board::open(&start.board, start.settings.shards)?;
     let (poll, cores) = (Poll::new()?, sys::allowed_cores()?);
     if let Some(core) = start.core
         && let Err(error) = sys::pin_thread(core)

@@ -5,6 +5,7 @@
 
 mod orders;
 mod row;
+mod seats;
 mod segment;
 mod statistics;
 
@@ -12,25 +13,40 @@ use std::io;
 
 pub use self::orders::PauseEnds;
 pub use self::row::{Counter, Database, Exit, Gauge, MAX_DATABASES, Metric, Row, ShardState};
+use self::seats::Bucket;
+pub use self::seats::Seat;
 use self::segment::Segment;
 use crate::slot::ShardId;
 
-/// One [`Row`] a shard.
+/// One [`Row`] a shard, then each shard's buckets of [`Seat`]s.
 pub struct Board {
     segment: Segment,
+    shards: u16,
 }
 
 impl Board {
+    /// A board for a handful of clients.
+    pub fn create(shards: u16) -> io::Result<Self> {
+        Self::with_room_for(shards, 1)
+    }
+
     /// Makes a zeroed board that is removed when dropped, after removing any that dead servers
     /// left behind.
-    pub fn create(shards: u16) -> io::Result<Self> {
+    pub fn with_room_for(shards: u16, clients: usize) -> io::Result<Self> {
         segment::sweep();
-        Ok(Self { segment: Segment::create(usize::from(shards) * size_of::<Row>())? })
+        let buckets = seats::buckets_per_shard(shards.into(), clients);
+        let bytes = usize::from(shards) * (size_of::<Row>() + buckets * size_of::<Bucket>());
+        Ok(Self { segment: Segment::create(bytes)?, shards })
     }
 
     /// Maps the board that the supervisor created as `name`.
-    pub fn open(name: &str) -> io::Result<Self> {
-        Ok(Self { segment: Segment::open(name)? })
+    pub fn open(name: &str, shards: u16) -> io::Result<Self> {
+        let segment = Segment::open(name)?;
+        assert!(
+            segment.memory().len() > usize::from(shards) * size_of::<Row>(),
+            "rows are missing"
+        );
+        Ok(Self { segment, shards })
     }
 
     pub fn name(&self) -> &str {
@@ -51,7 +67,16 @@ impl Board {
         let memory = self.segment.memory();
         // SAFETY: the mapping is page-aligned, holds this many whole rows and lives as long as
         // `self`. A row is only atomics, so any bytes are valid and other processes may write them.
-        unsafe { std::slice::from_raw_parts(memory.cast(), memory.len() / size_of::<Row>()) }
+        unsafe { std::slice::from_raw_parts(memory.cast(), self.shards.into()) }
+    }
+
+    fn buckets(&self, shard: ShardId) -> &[Bucket] {
+        let (memory, rows_bytes) = (self.segment.memory(), size_of_val(self.rows()));
+        let len = (memory.len() - rows_bytes) / size_of::<Bucket>();
+        // SAFETY: as for the rows. The buckets lie behind those, and need no stricter alignment.
+        let all = unsafe { std::slice::from_raw_parts(memory.byte_add(rows_bytes).cast(), len) };
+        let each = len / usize::from(self.shards);
+        &all[usize::from(shard) * each..][..each]
     }
 
     /// The sum of a [`Counter`] or [`Gauge`] over all shards.
@@ -67,7 +92,7 @@ mod tests {
     #[test]
     fn every_mapping_sees_every_row() {
         let created = Board::create(3).unwrap();
-        let opened = Board::open(created.name()).unwrap();
+        let opened = Board::open(created.name(), 3).unwrap();
         created.row(0).add(Counter::Commands, 2);
         opened.row(2).add(Counter::Commands, 3);
         opened.row(2).add(Counter::Commands, 4);
@@ -111,15 +136,15 @@ mod tests {
     fn the_name_goes_with_the_creator_or_on_request() {
         let created = Board::create(1).unwrap();
         let name = created.name().to_owned();
-        drop(Board::open(&name).unwrap());
-        let opened = Board::open(&name).unwrap();
+        drop(Board::open(&name, 1).unwrap());
+        let opened = Board::open(&name, 1).unwrap();
         drop(created);
-        assert!(Board::open(&name).is_err());
+        assert!(Board::open(&name, 1).is_err());
         opened.row(0).beat();
         assert_eq!(opened.row(0).beats(), 1);
 
         let created = Board::create(1).unwrap();
-        Board::open(created.name()).unwrap().unlink();
-        assert!(Board::open(created.name()).is_err());
+        Board::open(created.name(), 1).unwrap().unlink();
+        assert!(Board::open(created.name(), 1).is_err());
     }
 }

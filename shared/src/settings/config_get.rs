@@ -27,6 +27,7 @@ impl Settings {
             ("dir", path::absolute(data_dir).as_ref().unwrap_or(data_dir).display().to_string()),
             ("bind", self.address.ip().to_string()),
             ("port", self.address.port().to_string()),
+            ("maxclients", self.connections.max_global.to_string()),
             ("timeout", self.timeouts.idle_ms.div_ceil(1000).to_string()),
             ("proto-max-bulk-len", self.protocol.max_value_bytes.to_string()),
             ("client-query-buffer-limit", self.protocol.max_connection_buffer_bytes.to_string()),

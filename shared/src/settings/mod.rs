@@ -97,6 +97,16 @@ impl Settings {
         profile.has_wal() && wal_prefill.is_on(profile == Profile::Always)
     }
 
+    /// The descriptors that a worker keeps for its links, its log and its checkpoints.
+    pub fn reserved_descriptors(&self) -> u64 {
+        32 + u64::from(self.shards)
+    }
+
+    /// How many clients a worker can hold that may have `open_files`.
+    pub fn clients_within(&self, open_files: u64) -> usize {
+        open_files.saturating_sub(self.reserved_descriptors()) as usize
+    }
+
     /// The port on which `shard` accepts clients.
     pub fn port_of(&self, shard: u16) -> u16 {
         self.address.port() + self.port_offset(shard)

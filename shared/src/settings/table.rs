@@ -94,6 +94,19 @@ declare_settings! {
             "RUVIO_WRITE_TIMEOUT_MS", "write-timeout-ms";
     }
 
+    [connections] Connections {
+        /// The most clients of the whole server.
+        max_global: usize = 10_000, COUNT,
+            "RUVIO_MAX_CONNECTIONS", "max-connections";
+        /// The most clients from one IP address.
+        max_per_ip: usize = 4096, COUNT,
+            "RUVIO_MAX_CONNECTIONS_PER_IP", "max-connections-per-ip";
+        /// A connection that sends more commands than this in a second is slowed down. With 0, none
+        /// is.
+        max_commands_per_second: u32 = 0, Number(0, 1_000_000_000),
+            "RUVIO_MAX_COMMANDS_PER_SECOND", "max-commands-per-second";
+    }
+
     [requests] Requests {
         /// How many commands of one connection may wait for a reply before reading pauses.
         max_queued_requests: usize = 1024, COUNT,

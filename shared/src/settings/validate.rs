@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::{Layers, Mode, PortMode, Protocol};
+use super::{Connections, Layers, Mode, PortMode, Protocol};
 
 const MAX_SCRIPT_TIME_MS: u64 = 60 * 60 * 1000;
 
@@ -14,6 +14,7 @@ impl Layers {
         }
         self.check_port_mode();
         self.check_sizes_nest();
+        self.lower_connection_caps();
         self.check_sync_worker();
         self.check_script_time();
         if !is_loopback(self.settings.address.ip()) {
@@ -61,6 +62,19 @@ impl Layers {
                 }
             }
         }
+    }
+
+    fn lower_connection_caps(&mut self) {
+        let (chosen, global) =
+            (self.settings.connections.clone(), self.cite("connections.max_global"));
+        let mut lower = |key, cap: usize| {
+            if cap > chosen.max_global {
+                self.warnings.push(format!("{} is lowered to {global}", self.cite(key)));
+            }
+            cap.min(chosen.max_global)
+        };
+        let max_per_ip = lower("connections.max_per_ip", chosen.max_per_ip);
+        self.settings.connections = Connections { max_per_ip, ..chosen };
     }
 
     fn check_sync_worker(&mut self) {

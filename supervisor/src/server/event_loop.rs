@@ -105,7 +105,7 @@ impl<'board> Supervisor<'board> {
             cores,
             poll,
             listeners,
-            shards: (0..).zip(board.rows()).map(|(id, row)| Shard::new(id, row)).collect(),
+            shards: (0..board.rows().len() as ShardId).map(|id| Shard::new(id, board)).collect(),
             mesh: Mesh::default(),
             phase: Phase::Recovering,
             next_check: Instant::now(),

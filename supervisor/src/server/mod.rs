@@ -3,6 +3,7 @@
 
 mod backoff;
 mod cores;
+mod descriptors;
 mod event_loop;
 mod listeners;
 mod mesh;
@@ -17,8 +18,7 @@ mod worker;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use log::{info, warn};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use log::info;
 use nix::sys::signal::Signal::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use ruvio_shared::board::Board;
 use ruvio_shared::control::Start;
@@ -31,16 +31,15 @@ use self::listeners::Listeners;
 use self::storage::Storage;
 
 /// Returns once every worker is gone; with an error unless they all stopped cleanly, on request.
-pub(crate) fn run(settings: Settings) -> Result<()> {
+pub(crate) fn run(mut settings: Settings) -> Result<()> {
     // Caught first, so that no signal ends us with a segment to remove.
     let signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGTERM].map(|signal| signal as i32))?;
     info!("Ruvio {} is starting, as process {}", env!("CARGO_PKG_VERSION"), std::process::id());
-    if let Err(error) = raise_open_files_limit() {
-        warn!("cannot raise the limit on open files: {error}");
-    }
+    descriptors::make_room(&mut settings)?;
     let storage = Storage::open(&settings)?;
     let listeners = Listeners::bind(&settings)?;
-    let board = Board::create(settings.shards).with_context(|| {
+    let clients = settings.connections.max_global;
+    let board = Board::with_room_for(settings.shards, clients).with_context(|| {
         format!(
             "cannot create shared memory in {}, which must be writable and have room",
             sys::SEGMENT_DIRECTORY
@@ -49,12 +48,6 @@ pub(crate) fn run(settings: Settings) -> Result<()> {
     let cores = cores::choose(&settings.cpu_set);
     let start = start_message(settings, &board, storage.as_ref())?;
     Supervisor::new(start, cores, listeners, &board, storage)?.run(signals)
-}
-
-/// Workers inherit the limit.
-fn raise_open_files_limit() -> nix::Result<()> {
-    let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    setrlimit(Resource::RLIMIT_NOFILE, hard, hard)
 }
 
 /// What every worker is told, but for its shard and core.

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use log::{info, warn};
 use nix::sys::signal::Signal;
-use ruvio_shared::board::{Exit, Row, ShardState};
+use ruvio_shared::board::{Board, Exit, Row, ShardState};
 use ruvio_shared::control::ToWorker;
 use ruvio_shared::data_dir::Published;
 use ruvio_shared::slot::ShardId;
@@ -33,6 +33,7 @@ pub(super) struct Shard<'board> {
     /// How many of its checkpoints are on their way into CURRENT.
     publications: u32,
     was_dismissed: bool,
+    board: &'board Board,
     row: &'board Row,
     backoff: Backoff,
     ready_since: Option<Instant>,
@@ -41,7 +42,7 @@ pub(super) struct Shard<'board> {
 }
 
 impl<'board> Shard<'board> {
-    pub(super) fn new(id: ShardId, row: &'board Row) -> Self {
+    pub(super) fn new(id: ShardId, board: &'board Board) -> Self {
         Self {
             id,
             worker: None,
@@ -49,7 +50,8 @@ impl<'board> Shard<'board> {
             start_at: Some(Instant::now()),
             publications: 0,
             was_dismissed: false,
-            row,
+            board,
+            row: board.row(id),
             backoff: Backoff::default(),
             ready_since: None,
             beats_seen: 0,
@@ -136,6 +138,7 @@ impl<'board> Shard<'board> {
 
     pub(super) fn exited(&mut self, exit: Exit) {
         (self.worker, self.has_recovered) = (None, false);
+        self.board.clear_seats(self.id);
         self.row.record_exit(exit);
     }
 
@@ -177,7 +180,6 @@ impl<'board> Shard<'board> {
 
 #[cfg(test)]
 mod tests {
-    use ruvio_shared::board::Board;
 
     use super::*;
 
@@ -189,7 +191,7 @@ mod tests {
     #[test]
     fn only_a_ready_shard_stalls_and_one_beat_mends_it() {
         let board = Board::create(1).unwrap();
-        let mut shard = Shard::new(0, board.row(0));
+        let mut shard = Shard::new(0, &board);
         assert_eq!(state_after(&mut shard, 100), ShardState::Starting);
         shard.became_ready();
         assert_eq!(state_after(&mut shard, SILENT_CHECKS_TO_STALL - 1), ShardState::Ready);
@@ -203,7 +205,7 @@ mod tests {
     #[test]
     fn a_restart_waits_for_the_last_workers_publication() {
         let board = Board::create(1).unwrap();
-        let mut shard = Shard::new(0, board.row(0));
+        let mut shard = Shard::new(0, &board);
         shard.began_publishing();
         shard.plan_restart("died");
         assert_eq!(shard.start_at(), None);

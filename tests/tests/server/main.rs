@@ -1,6 +1,7 @@
 //! Black-box tests of the `ruvio` binary, a module for each subject.
 
 mod blocking;
+mod connection_caps;
 mod connections;
 mod ctl;
 mod expiry;

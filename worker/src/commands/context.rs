@@ -166,6 +166,7 @@ pub(crate) struct Client {
     /// Its last command has no reply yet, and holds back those after it.
     pub(crate) is_parked: bool,
     pub(crate) connected_at: UnixMs,
+    pub(crate) seats: super::seats::Seats,
     /// The client's address and ours. A client of another shard has none here.
     pub(crate) addresses: Option<(std::net::SocketAddr, std::net::SocketAddr)>,
     /// The address of a client of another shard.

@@ -81,6 +81,7 @@ fn server(shard: &Shard, report: &mut Report) {
 
 fn clients(shard: &Shard, report: &mut Report) {
     report.field("connected_clients", shard.board.total(Gauge::Clients));
+    report.field("maxclients", shard.settings().connections.max_global);
     report.field("blocked_clients", shard.board.total(Gauge::BlockedClients));
     report.field("tracking_clients", shard.board.total(Gauge::TrackingClients));
     report.field("pubsub_clients", shard.board.total(Gauge::Subscribers));

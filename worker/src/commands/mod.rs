@@ -40,6 +40,7 @@ mod row;
 mod sample;
 mod scan;
 mod scripts;
+mod seats;
 mod server;
 mod sets;
 mod sort;
@@ -61,6 +62,7 @@ pub(crate) use key_spec::{KeyPosition, KeySpec, KeyUse};
 pub(crate) use relay::LIBRARIAN;
 pub(crate) use row::{Acl, Command, Family, Flag, Handler, Merge, Scope};
 pub(crate) use scan::shard_of_cursor;
+pub(crate) use seats::Seats;
 pub(crate) use tracking::Invalidation;
 
 /// What a handler returns. Its reply has been written if this is `Ok`.

@@ -8,6 +8,7 @@ use ruvio_shared::slot::ShardId;
 use slab::Slab;
 
 use super::connection::Connection;
+use super::pace::Spent;
 use super::promises::Debt;
 use crate::session::Session;
 
@@ -15,6 +16,7 @@ pub(super) struct Endpoint {
     pub(super) session: Session,
     pub(super) transport: Transport,
     pub(super) debt: Debt,
+    pub(super) spent: Spent,
     queued: bool,
 }
 
@@ -59,7 +61,8 @@ impl Endpoints {
     pub(super) fn insert(&mut self, session: Session, transport: Transport) -> usize {
         self.connections += usize::from(matches!(transport, Transport::Socket(_)));
         self.by_client.insert(session.client.id, self.next_key());
-        self.all.insert(Endpoint { session, transport, debt: Debt::default(), queued: false })
+        let (debt, spent) = Default::default();
+        self.all.insert(Endpoint { session, transport, debt, spent, queued: false })
     }
 
     /// Removes an endpoint, unless it has been woken again and must have that turn first.

@@ -1,7 +1,7 @@
 //! Accepts clients, and turns away those that may not come in.
 
 use std::io::{self, ErrorKind, Write};
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
@@ -9,21 +9,20 @@ use mio::Interest;
 use mio::net::{TcpListener, TcpStream};
 use nix::sys::resource::{Resource, getrlimit};
 use ruvio_shared::board::{Counter, Gauge, ShardState};
-use ruvio_shared::settings::PortMode;
+use ruvio_shared::settings::{PortMode, Settings};
 
 use super::connection::Connection;
 use super::endpoints::Transport;
 use super::{Source, Worker};
-use crate::commands::{Client, CommandError};
+use crate::commands::{Client, CommandError, Seats};
 use crate::session::Session;
 
 const ACCEPTS_PER_TURN: usize = 32;
-/// Descriptors that clients may not take, besides one for each link.
-const RESERVED_DESCRIPTORS: u64 = 32;
 /// On a shared port, how long a client is left for a worker that has fewer.
 const COURTESY: Duration = Duration::from_millis(2);
 const RETRY_AFTER_ERROR: Duration = Duration::from_millis(100);
 
+const SERVER_IS_FULL: CommandError = CommandError::new("ERR max number of clients reached");
 const DENIED: CommandError = CommandError::new(
     "DENIED Ruvio is running in protected mode and has no password, so it accepts connections only from the \
      loopback interface. Connect from this host, or see protected_mode in the configuration manual.",
@@ -34,15 +33,22 @@ pub(super) struct Listener {
     /// When to try accepting next, if a client may be waiting.
     pub(super) due: Option<Instant>,
     has_given_way: bool,
+    /// Whether the last try ended in an error, which has been logged.
+    is_failing: bool,
+    /// As many as leave enough descriptors for the rest of the worker.
     max_connections: usize,
 }
 
 impl Listener {
-    pub(super) fn new(descriptor: OwnedFd, shards: u16) -> io::Result<Self> {
+    pub(super) fn new(descriptor: OwnedFd, settings: &Settings) -> io::Result<Self> {
         let (limit, _) = getrlimit(Resource::RLIMIT_NOFILE)?;
-        let max_connections =
-            limit.saturating_sub(RESERVED_DESCRIPTORS + u64::from(shards)) as usize;
-        Ok(Self { socket: descriptor.into(), due: None, has_given_way: false, max_connections })
+        Ok(Self {
+            socket: descriptor.into(),
+            due: None,
+            has_given_way: false,
+            is_failing: false,
+            max_connections: settings.clients_within(limit),
+        })
     }
 
     pub(super) fn note_arrival(&mut self, now: Instant) {
@@ -64,7 +70,7 @@ impl Worker {
             }
             match self.listener.socket.accept().and_then(|(stream, peer)| self.admit(stream, peer))
             {
-                Ok(()) => {}
+                Ok(()) => self.listener.is_failing = false,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return,
                 Err(error)
                     if matches!(
@@ -72,7 +78,9 @@ impl Worker {
                         ErrorKind::ConnectionAborted | ErrorKind::Interrupted
                     ) => {}
                 Err(error) => {
-                    log::warn!("cannot accept a client: {error}");
+                    if !std::mem::replace(&mut self.listener.is_failing, true) {
+                        log::warn!("cannot accept clients, who wait until it works again: {error}");
+                    }
                     self.listener.due = Some(self.now + RETRY_AFTER_ERROR);
                     return;
                 }
@@ -92,14 +100,20 @@ impl Worker {
                 .any(|row| row.state() == ShardState::Ready && row.get(Gauge::Clients) < ours)
     }
 
+    /// Counts a new client on the board, if there is room for it.
+    fn count_in(&self, address: IpAddr) -> Result<Seats, CommandError> {
+        let (shard, cap) = (&self.shard, self.shard.settings().connections.max_global);
+        let mut seats = shard.seat_address(address)?;
+        let has_descriptor = self.endpoints.connections() < self.listener.max_connections;
+        if has_descriptor && shard.board.admit_client(shard.start.shard, cap) {
+            return Ok(seats);
+        }
+        shard.unseat(&mut seats);
+        Err(SERVER_IS_FULL)
+    }
+
     fn admit(&mut self, mut stream: TcpStream, peer: SocketAddr) -> io::Result<()> {
         let (row, settings) = (self.shard.row(), self.shard.settings());
-        if self.endpoints.connections() >= self.listener.max_connections {
-            row.add(Counter::ConnectionsRejected, 1);
-            // The client may be gone already, and is being dropped either way.
-            let _ = stream.write(b"-ERR max number of clients reached\r\n");
-            return Ok(());
-        }
         stream.set_nodelay(true)?;
         let token = Source::Endpoint(self.endpoints.next_key()).token();
         self.poll.registry().register(
@@ -107,6 +121,18 @@ impl Worker {
             token,
             Interest::READABLE | Interest::WRITABLE,
         )?;
+
+        let addresses = Some((peer, stream.local_addr()?));
+        // Nothing may fail once the client is counted.
+        let seats = match self.count_in(peer.ip()) {
+            Ok(seats) => seats,
+            Err(refusal) => {
+                row.add(Counter::ConnectionsRejected, 1);
+                // The client may be gone already, and is being dropped either way.
+                let _ = stream.write(&[b"-", refusal.text(), b"\r\n"].concat());
+                return Ok(());
+            }
+        };
 
         let id = row.get(Counter::ClientIds) * u64::from(settings.shards)
             + u64::from(self.shard.start.shard)
@@ -119,11 +145,11 @@ impl Worker {
             1,
         );
 
-        let addresses = Some((peer, stream.local_addr()?));
         let mut session = Session::new(Client {
             id,
             connected_at: crate::clock::now(),
             addresses,
+            seats,
             ..Client::default()
         });
         if is_stranger {
@@ -131,7 +157,6 @@ impl Worker {
         }
         self.shard.mail.connected.insert(id);
         self.endpoints.insert(session, Transport::Socket(Connection::new(stream, self.now)));
-        self.shard.row().set(Gauge::Clients, self.endpoints.connections() as u64);
         Ok(())
     }
 }

@@ -8,6 +8,7 @@ mod control;
 mod endpoints;
 mod links;
 mod listener;
+mod pace;
 mod promises;
 mod roster;
 mod serve;
@@ -25,6 +26,7 @@ use links::Link;
 use listener::Listener;
 use mio::event::Event;
 use mio::{Events, Interest, Poll, Token, Waker};
+use pace::Pacer;
 use ruvio_shared::board::Counter;
 use ruvio_shared::control::{ToSupervisor, WorkerChannel};
 use ruvio_shared::slot::ShardId;
@@ -48,6 +50,8 @@ pub(crate) struct Worker {
     /// When this turn began.
     now: Instant,
     cork: Cork,
+    /// `None` unless connections have a rate.
+    pacer: Option<Pacer>,
     /// The sessions whose replies wait for the log or for other workers.
     held: Vec<usize>,
     /// How many sessions are served at a time.
@@ -107,7 +111,7 @@ impl Worker {
         listener: OwnedFd,
     ) -> io::Result<Self> {
         let (now, shards) = (Instant::now(), shard.settings().shards);
-        let mut listener = Listener::new(listener, shards)?;
+        let mut listener = Listener::new(listener, shard.settings())?;
         poll.registry().register(
             &mut listener.socket,
             Source::Listener.token(),
@@ -119,6 +123,7 @@ impl Worker {
             Interest::READABLE | Interest::WRITABLE,
         )?;
         Ok(Self {
+            pacer: Pacer::new(shard.settings().connections.max_commands_per_second),
             upkeep: Upkeep::new(now, shard.row().get(Counter::Commands)),
             shard,
             poll,
@@ -168,7 +173,8 @@ impl Worker {
 
             // Nobody clears the serving timers during the final checkpoint, so they would stay due.
             let is_serving = !self.has_stopped_serving();
-            let serving_timers = [self.cork.until, self.listener.due].into_iter().flatten();
+            let serving_timers =
+                [self.cork.until, self.listener.due, self.wake_rested()].into_iter().flatten();
             let timers = serving_timers.filter(|_| is_serving).chain(storage_due);
             let (wake_at, now) = (timers.fold(self.keep_up(), Instant::min), Instant::now());
             self.time_turn(now);

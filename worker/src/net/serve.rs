@@ -77,9 +77,13 @@ impl Worker {
     /// Gives the bytes of requests that it took and of replies that now wait.
     fn run(&mut self, group: &[usize]) -> usize {
         for &key in group {
-            let Endpoint { session, transport, .. } = self.endpoints.begin_turn(key);
+            let Endpoint { session, transport, spent, .. } = self.endpoints.begin_turn(key);
             if let Transport::Socket(connection) = transport {
                 connection.receive(session, &self.shard, self.now);
+                // A shutdown answers what has been read without delay.
+                if let (Some(pacer), None) = (&self.pacer, &self.stopping) {
+                    session.allowance = Some(pacer.allowance(spent, self.now));
+                }
                 if connection.has_hung_up() {
                     session.hang_up(&mut self.shard, &mut self.outboxes);
                 }
@@ -113,7 +117,7 @@ impl Worker {
         };
         let (mut used, mut bytes) = ([0; GROUP_SESSIONS], 0);
         for ((&key, share), used) in group.iter().zip(shares).zip(&mut used) {
-            let Endpoint { session, transport, debt, .. } = self.endpoints.get(key);
+            let Endpoint { session, transport, debt, spent, .. } = self.endpoints.get(key);
             let room = match transport {
                 _ if is_behind => 0,
                 Transport::Socket(_) => max_output_bytes,
@@ -127,6 +131,9 @@ impl Worker {
             let has_pushes = turn.shard.mail.has_pushes(session.client.id);
             turn.shard.begin_turn();
             *used = session.run(&batch, share, room, &mut turn);
+            if let Some(pacer) = &mut self.pacer {
+                pacer.charge(spent, session, batch.requests_within(share, *used));
+            }
             if *used > 0 || is_answered || has_pushes {
                 let seen = turn.shard.keyspace.journal.sequence();
                 *debt = Debt {

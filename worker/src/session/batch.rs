@@ -92,7 +92,8 @@ impl<'a> Batch<'a> {
             max_command_bytes: protocol.max_command_bytes.min(protocol.max_connection_buffer_bytes),
         };
         let (first, mut offset, mut progress) = (self.requests.len(), 0, session.progress);
-        let mut turns_left = protocol.max_pipeline_commands;
+        let mut turns_left =
+            protocol.max_pipeline_commands.min(session.allowance.unwrap_or(usize::MAX));
         let end = loop {
             if offset == 0 && !progress.advance(input, &limits) {
                 break End::Input(progress);
@@ -181,6 +182,11 @@ impl<'a> Batch<'a> {
     #[inline]
     pub(super) fn requests(&self, share: &Share) -> &[Request<'a>] {
         &self.requests[share.requests.clone()]
+    }
+
+    /// How many requests of `share` lie in the first `len` bytes of its input.
+    pub(crate) fn requests_within(&self, share: &Share, len: usize) -> usize {
+        self.requests(share).partition_point(|request| request.input_end <= len)
     }
 
     #[inline]

@@ -47,6 +47,8 @@ pub(crate) struct Session {
     /// The reply that its parked client has been waiting for.
     pub(crate) answer: Option<Vec<u8>>,
     pub(crate) sightings: Sightings,
+    /// The most requests that its next turn may take, if its rate is limited.
+    pub(crate) allowance: Option<usize>,
     is_stand_in: bool,
     has_hung_up: bool,
     /// The shard on which a request may be waiting for a key, or sharing what later ones need. Only

@@ -13,7 +13,7 @@ mod usage;
 use anyhow::{Result, ensure};
 use clap::Parser;
 
-use measure::{bullmq, checkpoint, memory, recovery, restart, speed, stall};
+use measure::{bullmq, checkpoint, idle, memory, recovery, restart, speed, stall};
 use options::Options;
 
 /// The names of a table's scenarios, and the function that measures the selected ones.
@@ -24,6 +24,7 @@ fn main() -> Result<()> {
     let sections: [Section; _] = [
         (speed::names(), speed::run),
         (memory::names(), memory::run),
+        (idle::names(), idle::run),
         (stall::names(), stall::run),
         (checkpoint::names(), checkpoint::run),
         (recovery::names(), recovery::run),

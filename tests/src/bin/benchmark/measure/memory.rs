@@ -69,7 +69,7 @@ fn weigh(server: &Server, series: &MemorySeries, counts: &[u32]) -> Result<Vec<V
     Ok(weights)
 }
 
-fn settled_resident_bytes(server: &Server) -> Result<u64> {
+pub(super) fn settled_resident_bytes(server: &Server) -> Result<u64> {
     let mut previous = usage::resident_bytes(server.pid())?;
     for _ in 0..MAX_SETTLE_INTERVALS {
         sleep(SETTLE_INTERVAL);
