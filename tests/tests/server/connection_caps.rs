@@ -46,7 +46,9 @@ fn holds_on_every_port_and_after_a_death(server: &Ruvio, refusal: &str) {
     let mut observer = server.client();
     let victim = Shard::all(&mut observer)[1].pid;
     let mut held = Vec::from_iter((0..SHARDS).map(|shard| enter(2, server.port_of(shard))));
-    assert!(held.iter().all(Result::is_ok));
+    for client in &mut held {
+        assert_eq!(client.as_mut().unwrap().run("RESET").to_string(), "RESET");
+    }
     let is_full = || {
         for shard in 0..SHARDS {
             assert_eq!(enter(2, server.port_of(shard)).err().as_deref(), Some(refusal));

@@ -131,6 +131,7 @@ fn reset(Context { shard, client }: &mut Context, _: Args, reply: &mut Reply) ->
         library_version: old.library_version,
         connected_at: old.connected_at,
         addresses: old.addresses,
+        seats: old.seats,
         commands: old.commands,
         ..Client::default()
     };

@@ -45,7 +45,6 @@ impl Shard {
 
     /// Ends all of a client's listening, as it leaves or is reset.
     pub(crate) fn forget(&mut self, client: &mut Client) {
-        self.unseat(&mut client.seats);
         self.abandon_wait(client.id);
         self.stop_holding(client.id);
         self.stop_monitoring(client);

@@ -1,6 +1,6 @@
 //! Applies the caps on one address's and one user's connections.
 //!
-//! Invariant: a client holds seats only on the shard that has its socket, until it is forgotten.
+//! Invariant: a client holds seats only on the shard that has its socket, until that is closed.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::net::IpAddr;

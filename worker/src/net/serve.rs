@@ -190,6 +190,7 @@ impl Worker {
         self.shard.mail.connected.remove(&endpoint.session.client.id);
         self.shard.forget(&mut endpoint.session.client);
         endpoint.session.release_stand_ins(&mut self.outboxes);
+        self.shard.unseat(&mut endpoint.session.client.seats);
         self.shard.row().set(Gauge::Clients, self.endpoints.connections() as u64);
     }
 }
