@@ -3,9 +3,12 @@
 //! Invariant: no file is written unless the settings are valid.
 
 use std::env;
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use ruvio_shared::control::Change;
+use ruvio_worker::Listing;
 use ruvio_shared::settings::{
     CONFIG_VARIABLE, Layers, SETTINGS, Setting, Settings, unsupported_flags,
 };
@@ -20,8 +23,9 @@ A flag overrides its variable, which overrides the file. Sizes take a unit, as i
 
 Example: ruvio --address 127.0.0.1:7000 --shards 4";
 
-/// Merges and checks the settings. `--help`, `--version` and an unknown flag end the process.
-pub(crate) fn settings() -> anyhow::Result<Settings> {
+/// Merges and checks the settings and the users. `--help`, `--version` and an unknown flag end the
+/// process.
+pub(crate) fn settings() -> anyhow::Result<(Settings, Vec<Change>)> {
     let flags = command().get_matches();
     let file = ConfigFile::find(named_config(&flags))?;
 
@@ -34,17 +38,32 @@ pub(crate) fn settings() -> anyhow::Result<Settings> {
             layers.apply_flag(name, text);
         }
     }
+    let has_secrets = !in_file.security.requirepass.is_empty() || !layers.users().is_empty();
+    let users = Listing::at_start(layers.unchecked(), layers.users());
+    // Of users that are refused, it would mislead to say that they let anyone in.
+    if users.as_ref().ok().is_none_or(|users| users.requires_login) {
+        layers.note_login_required();
+    }
     let (settings, warnings) = layers.finish()?;
+    let users = users?;
 
     if flags.get_flag(WRITE_CONFIG) {
         file.write_back(&in_file, &settings)?;
     } else {
         file.create_if_missing();
     }
-    for warning in warnings {
+    for warning in warnings.into_iter().chain(users.warnings) {
         log::warn!("{warning}");
     }
-    Ok(settings)
+    let secret_files = [has_secrets.then(|| file.path()), settings.security.acl_file.as_deref()];
+    secret_files.into_iter().flatten().for_each(warn_unless_private);
+    Ok((settings, users.changes))
+}
+
+fn warn_unless_private(path: &Path) {
+    if path.metadata().is_ok_and(|file| file.mode() & 0o077 != 0) {
+        log::warn!("{} holds secrets and is open to others; chmod it to 600", path.display());
+    }
 }
 
 fn named_config(flags: &ArgMatches) -> Option<PathBuf> {

@@ -41,6 +41,7 @@ use ruvio_shared::disk::RealDisk;
 use ruvio_shared::settings::Profile;
 use ruvio_shared::sys;
 
+pub use crate::acl::{InvalidUsers, Listing};
 use crate::commands::Shard;
 use crate::net::Worker;
 use crate::persistence::{Helpers, Loaded, Storage};

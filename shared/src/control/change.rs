@@ -9,6 +9,8 @@ pub enum Namespace {
     Scripts,
     /// The code of function libraries. Only shard 0 changes them, and it keeps them in bounds.
     Libraries,
+    /// Each user's rules, with passwords as hashes. The same holds for them.
+    Users,
 }
 
 impl Namespace {
@@ -17,6 +19,7 @@ impl Namespace {
         match self {
             Self::Scripts => 32 << 20,
             Self::Libraries => 16 << 20,
+            Self::Users => 8 << 20,
         }
     }
 }

@@ -27,6 +27,8 @@ pub type SupervisorChannel = Channel<ToWorker, ToSupervisor>;
 pub struct Start {
     pub shard: ShardId,
     pub settings: Settings,
+    /// What makes the users as they are now.
+    pub users: Vec<Change>,
     /// The name of the board's segment.
     pub board: String,
     /// Where to pin the loop thread.

@@ -4,6 +4,7 @@
 //! length, and [`Disk::sync_dir`] for the names in a directory.
 
 mod damage;
+mod private;
 mod real;
 #[cfg(any(test, feature = "simulation"))]
 mod simulated;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use crc_fast::{CrcAlgorithm, Digest};
 
 pub use damage::{Damage, Flaw};
+pub use private::write_private_file;
 pub use real::RealDisk;
 #[cfg(any(test, feature = "simulation"))]
 pub use simulated::SimulatedDisk;

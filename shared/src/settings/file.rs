@@ -7,6 +7,7 @@ use toml::de::{DeTable, DeValue};
 use super::SETTINGS;
 use super::layers::{Layers, nearest};
 use super::unsupported::{REDIS_ADDRESS_NAMES, unsupported_keys};
+use super::users::USERS_KEY;
 
 /// Reading stops after this many problems, so that the wrong file does not flood the log.
 const MAX_PROBLEMS: usize = 50;
@@ -46,6 +47,10 @@ impl Layers {
         for entry in &entries {
             if self.problems.len() >= MAX_PROBLEMS {
                 break;
+            }
+            if entry.dotted_key == USERS_KEY {
+                self.apply_users(entry.value, entry.offset, source);
+                continue;
             }
             let (key, source) = (entry.dotted_key.as_str(), source(entry.offset));
             match OLDER_KEYS.iter().find(|&&(older, _)| older == key) {
@@ -137,7 +142,7 @@ fn as_text(value: &DeValue<'_>) -> Option<String> {
 }
 
 fn keys() -> impl Iterator<Item = &'static str> {
-    SETTINGS.iter().map(|setting| setting.key).chain(unsupported_keys())
+    SETTINGS.iter().map(|setting| setting.key).chain([USERS_KEY]).chain(unsupported_keys())
 }
 
 fn sections() -> impl Iterator<Item = &'static str> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 
 use super::unsupported::{REDIS_ADDRESS_NAMES, unsupported_variables};
-use super::{SETTINGS, Setting, Settings};
+use super::{SETTINGS, Setting, Settings, UserEntry};
 
 /// Names the config file when no flag does.
 pub const CONFIG_VARIABLE: &str = "RUVIO_CONFIG";
@@ -26,6 +26,8 @@ pub struct Layers {
     pub(super) settings: Settings,
     /// Where each key was last set, unless it never was.
     sources: HashMap<&'static str, String>,
+    pub(super) users: Vec<UserEntry>,
+    pub(super) is_login_required: bool,
     pub(super) problems: Vec<String>,
     pub(super) warnings: Vec<String>,
 }

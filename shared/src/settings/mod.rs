@@ -16,6 +16,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod unsupported;
+mod users;
 mod validate;
 
 use std::fmt;
@@ -31,6 +32,7 @@ pub use render::default_file;
 pub use secret::Secret;
 pub use table::*;
 pub use unsupported::unsupported_flags;
+pub use users::UserEntry;
 
 /// The most shards one server runs.
 pub const MAX_SHARDS: u16 = 128;

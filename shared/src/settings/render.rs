@@ -1,5 +1,6 @@
 //! Writes the config file that holds the defaults.
 
+use super::users::SAMPLE_USER;
 use super::{SETTINGS, Settings};
 
 const PREAMBLE: &str = "\
@@ -29,5 +30,5 @@ pub fn default_file() -> String {
             None => format!("\n{help}\n# {field} =\n"),
         };
     }
-    file
+    file + SAMPLE_USER
 }

@@ -136,10 +136,10 @@ impl Syntax<Mode> for AutoSwitch {
     }
 }
 
-/// The path of a directory.
-pub(super) struct Directory;
+/// The path of a file or a directory.
+pub(super) struct FilePath;
 
-impl Syntax<PathBuf> for Directory {
+impl Syntax<PathBuf> for FilePath {
     fn parse(&self, text: &str) -> Option<PathBuf> {
         // Bytes that were not UTF-8 have been replaced, and only a shell expands a tilde. Either
         // way the data would go somewhere other than where it was meant to.

@@ -14,7 +14,7 @@ use super::declare::declare_settings;
 use super::event_classes::Letters;
 use super::secret::{Hidden, Secret};
 use super::syntax::{
-    Address, AutoSwitch, Bytes, Choice, Directory, HostName, Number, Optional, Switch, Syntax,
+    Address, AutoSwitch, Bytes, Choice, FilePath, HostName, Number, Optional, Switch, Syntax,
 };
 use super::{CpuSet, EventClasses, MAX_SHARDS, Mode, PortMode, Profile, Setting};
 
@@ -123,7 +123,7 @@ declare_settings! {
             "RUVIO_DURABILITY", "durability";
         /// Where the log and the checkpoints are kept. It is created if it is missing, and a
         /// relative path starts at the working directory.
-        data_dir: PathBuf = "./data".into(), Directory,
+        data_dir: PathBuf = "./data".into(), FilePath,
             "RUVIO_DATA_DIR", "data-dir";
         /// The size of one file of the log, and so of the largest write or transaction.
         wal_segment_bytes: usize = 256 * MIB, Bytes(64 * KIB, 4 * GIB),
@@ -158,6 +158,9 @@ declare_settings! {
         /// The password of the user `default`. While it is empty, that user needs none.
         requirepass: Secret = Secret::default(), Hidden,
             "RUVIO_REQUIREPASS", "requirepass";
+        /// The file for ACL SAVE and ACL LOAD. If it exists at startup, it is the list of users.
+        acl_file: Option<PathBuf> = None, Optional(FilePath),
+            "RUVIO_ACL_FILE", "acl-file";
         /// Turns away clients that do not connect over loopback.
         protected_mode: bool = true, Switch,
             "RUVIO_PROTECTED_MODE", "protected-mode";

@@ -135,7 +135,7 @@ fn absent_features_are_refused_in_every_layer() {
     for name in unsupported_flags() {
         assert_refused("", &[&format!("--{name}=1")], &format!("does not support flag --{name};"));
     }
-    assert_refused("[[security.users]]\nname = 'app'", &[], "does not support security.users");
+    assert_refused("[[security.users]]\nname = 'app'", &[], "takes name and rules");
 }
 
 #[test]

@@ -25,10 +25,8 @@ const UNSUPPORTED: &[(&str, &str, &str)] = &[
     ("security.tls_key", "RUVIO_TLS_KEY", "tls-key"),
     ("security.tls_client_ca", "RUVIO_TLS_CLIENT_CA", "tls-client-ca"),
     ("security.tls_client_auth", "RUVIO_TLS_CLIENT_AUTH", "tls-client-auth"),
-    ("security.acl_file", "RUVIO_ACL_FILE", ""),
     ("security.metrics_token", "RUVIO_METRICS_TOKEN", ""),
     ("security.replication_password", "RUVIO_REPLICATION_PASSWORD", ""),
-    ("security.users", "", ""),
     ("", "", "force-promote-incomplete"),
     ("", "", "licenses"),
 ];

@@ -5,13 +5,13 @@
 mod edit;
 
 use std::env;
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use ruvio_shared::disk::write_private_file;
 use ruvio_shared::settings::{Settings, default_file};
-use tempfile::NamedTempFile;
 
 const FILE_NAME: &str = "ruvio.toml";
 const SYSTEM_DIRECTORY: &str = "/etc/ruvio";
@@ -79,21 +79,7 @@ impl ConfigFile {
     }
 
     fn write(&self, text: &str) -> anyhow::Result<()> {
-        // Renaming over a symbolic link would replace the link and leave its target stale.
-        let target = if self.exists { fs::canonicalize(&self.path)? } else { self.path.clone() };
-        ensure!(!self.exists || target.is_file(), "it is not a regular file");
-        let directory = target.parent().context("it is not in a directory")?;
-        fs::create_dir_all(directory)?;
-
-        // A temporary file is created with mode 0600, which the rename keeps.
-        let mut draft = NamedTempFile::new_in(directory)?;
-        draft.write_all(text.as_bytes())?;
-        draft.as_file().sync_all()?;
-        let renamed =
-            if self.exists { draft.persist(&target) } else { draft.persist_noclobber(&target) };
-        renamed.map_err(|failure| failure.error)?;
-        // Sync the directory too, or a power cut can undo the rename.
-        Ok(File::open(directory)?.sync_all()?)
+        Ok(write_private_file(&self.path, text.as_bytes(), self.exists)?)
     }
 }
 

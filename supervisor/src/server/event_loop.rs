@@ -99,7 +99,7 @@ impl<'board> Supervisor<'board> {
         let waker = Waker::new(poll.registry(), Source::Publisher.token())?;
         Ok(Self {
             rounds: Rounds::new(start.settings.shards),
-            relay: Relay::new(start.settings.shards, start.settings.scripts.max_cached),
+            relay: Relay::new(&start),
             publisher: storage.map(|storage| Publisher::start(storage, waker)).transpose()?,
             start,
             cores,
@@ -254,6 +254,7 @@ impl<'board> Supervisor<'board> {
         let listener = self.listeners.lend(id)?;
         let worker = Worker::spawn(id, self.poll.registry(), Source::Control(id).token())?;
         let core = self.cores.iter().cycle().nth(id.into()).copied();
+        self.start.users = self.relay.users();
         let start = Box::new(Start { shard: id, core, ..self.start.clone() });
         // By this a worker knows from its first moment whether there is a state to be sent.
         self.shards[usize::from(id)].demand(self.relay.generation());

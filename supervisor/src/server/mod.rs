@@ -21,7 +21,7 @@ use anyhow::{Context, Result};
 use log::info;
 use nix::sys::signal::Signal::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use ruvio_shared::board::Board;
-use ruvio_shared::control::Start;
+use ruvio_shared::control::{Change, Start};
 use ruvio_shared::settings::Settings;
 use ruvio_shared::sys;
 use signal_hook_mio::v1_0::Signals;
@@ -31,7 +31,7 @@ use self::listeners::Listeners;
 use self::storage::Storage;
 
 /// Returns once every worker is gone; with an error unless they all stopped cleanly, on request.
-pub(crate) fn run(mut settings: Settings) -> Result<()> {
+pub(crate) fn run(mut settings: Settings, users: Vec<Change>) -> Result<()> {
     // Caught first, so that no signal ends us with a segment to remove.
     let signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGTERM].map(|signal| signal as i32))?;
     info!("Ruvio {} is starting, as process {}", env!("CARGO_PKG_VERSION"), std::process::id());
@@ -46,18 +46,19 @@ pub(crate) fn run(mut settings: Settings) -> Result<()> {
         )
     })?;
     let cores = cores::choose(&settings.cpu_set);
-    let start = start_message(settings, &board, storage.as_ref())?;
+    let start = start_message(settings, users, &board, storage.as_ref())?;
     Supervisor::new(start, cores, listeners, &board, storage)?.run(signals)
 }
 
 /// What every worker is told, but for its shard and core.
-fn start_message(settings: Settings, board: &Board, storage: Option<&Storage>) -> Result<Start> {
+fn start_message(settings: Settings, users: Vec<Change>, board: &Board, storage: Option<&Storage>) -> Result<Start> {
     let mut run_id = [0; 20];
     getrandom::fill(&mut run_id)?;
     Ok(Start {
         shard: 0,
         core: None,
         settings,
+        users,
         board: board.name().to_owned(),
         run_id: run_id.map(|byte| format!("{byte:02x}")).concat(),
         hash_seed: storage.map_or_else(getrandom::u64, |storage| Ok(storage.at_start.history))?,

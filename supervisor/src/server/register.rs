@@ -38,12 +38,14 @@ impl Register {
 
     /// What brings a worker to this state from any other.
     pub(super) fn image(&self) -> Vec<Update> {
-        let replacement = |(&namespace, entries): (_, &Entries)| {
-            let puts =
-                entries.values.values().cloned().map(|(name, value)| Change::Put { name, value });
-            Update { namespace, changes: [Change::Clear].into_iter().chain(puts).collect() }
-        };
-        self.namespaces.iter().map(replacement).collect()
+        self.namespaces.keys().map(|&namespace| self.replacement(namespace)).collect()
+    }
+
+    /// The same for one namespace, which must have had an update.
+    pub(super) fn replacement(&self, namespace: Namespace) -> Update {
+        let entries = self.namespaces[&namespace].values.values().cloned();
+        let puts = entries.map(|(name, value)| Change::Put { name, value });
+        Update { namespace, changes: [Change::Clear].into_iter().chain(puts).collect() }
     }
 }
 

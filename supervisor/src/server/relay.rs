@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use ruvio_shared::board::ShardState;
-use ruvio_shared::control::{ToWorker, Update};
+use ruvio_shared::control::{Change, Namespace, Start, ToWorker, Update};
 use ruvio_shared::slot::ShardId;
 
 use super::register::Register;
@@ -42,17 +42,24 @@ struct Unsettled {
 }
 
 impl Relay {
-    pub(super) fn new(shards: u16, max_scripts: usize) -> Self {
+    pub(super) fn new(start: &Start) -> Self {
+        let mut register = Register::new(start.settings.scripts.max_cached);
+        register.apply(Update { namespace: Namespace::Users, changes: start.users.clone() });
         Self {
-            register: Register::new(max_scripts),
+            register,
             generation: 0,
-            followers: (0..shards).map(|_| None).collect(),
+            followers: (0..start.settings.shards).map(|_| None).collect(),
             unsettled: VecDeque::new(),
         }
     }
 
     pub(super) fn generation(&self) -> u64 {
         self.generation
+    }
+
+    /// A worker starts with them, so it never holds a right that was revoked before its time.
+    pub(super) fn users(&self) -> Vec<Change> {
+        self.register.replacement(Namespace::Users).changes
     }
 
     /// Lets a new worker proceed, which will serve only once it has the state.

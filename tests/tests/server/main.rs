@@ -18,3 +18,4 @@ mod scripts;
 mod supervisor;
 mod tracking;
 mod transactions;
+mod users;

@@ -39,7 +39,7 @@ pub(crate) enum Flaw {
 
 /// The rule may hold a password, so only whoever sent it may see it.
 pub(crate) struct BadRule {
-    pub(crate) rule: Vec<u8>,
+    pub(super) rule: Vec<u8>,
     /// Which of the words it begins with, from 0.
     pub(super) position: usize,
     pub(super) flaw: Flaw,

@@ -4,7 +4,7 @@
 
 use super::password::PasswordHash;
 use super::patterns::Access;
-use super::rule::{BadRule, Flaw, MAX_RULES_BYTES, gather};
+use super::rule::{BadRule, Flaw, MAX_RULES_BYTES, gather, has_spaces};
 use super::selector::{Denial, Obstacle, Selector};
 use crate::commands::{Command, KeyUse};
 
@@ -13,12 +13,14 @@ pub(crate) struct User {
     name: Box<[u8]>,
     /// The generation in which this shard first had it.
     pub(super) born: u64,
+    /// The length of its name and rules.
+    pub(super) bytes: usize,
     is_enabled: bool,
     has_nopass: bool,
     /// Changes nothing, and is kept so that rules read back as they were given.
     skips_sanitizing: bool,
     is_unrestricted: bool,
-    passwords: Vec<PasswordHash>,
+    pub(super) passwords: Vec<PasswordHash>,
     /// The rules outside any parentheses.
     pub(crate) root: Selector,
     pub(crate) selectors: Vec<Selector>,
@@ -28,6 +30,15 @@ impl User {
     /// It is off, and may do nothing.
     pub(crate) fn new(name: &[u8]) -> Self {
         Self { name: name.into(), ..Self::default() }
+    }
+
+    /// A name must read back from the ACL file as one word.
+    pub(crate) fn check_name(name: &[u8]) -> Result<(), &'static str> {
+        match name {
+            b"" | b"#" => Err("Usernames can't be empty or a lone #"),
+            _ if has_spaces(name) => Err("Usernames can't contain spaces or null characters"),
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn name(&self) -> &[u8] {
@@ -40,6 +51,11 @@ impl User {
 
     pub(crate) fn has_nopass(&self) -> bool {
         self.has_nopass
+    }
+
+    /// Whether anyone can log in as it.
+    pub(super) fn is_open(&self) -> bool {
+        self.is_enabled() && self.has_nopass()
     }
 
     /// Whether it may use all commands, keys and channels.
@@ -110,7 +126,9 @@ impl User {
         }
         let is_unrestricted = self.all_selectors().any(Selector::is_unrestricted);
         self.is_unrestricted = is_unrestricted;
-        if self.rules().len() > MAX_RULES_BYTES { Err(BadRule::TOO_LONG) } else { Ok(self) }
+        let rules_bytes = self.rules().len();
+        self.bytes = self.name.len() + rules_bytes;
+        if rules_bytes > MAX_RULES_BYTES { Err(BadRule::TOO_LONG) } else { Ok(self) }
     }
 
     fn apply(&mut self, rule: &[u8]) -> Result<(), Flaw> {

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use ruvio_shared::control::Change;
+use ruvio_shared::control::{Change, Namespace, Start};
 use ruvio_shared::settings::Settings;
 
 use super::password::PasswordHash;
@@ -21,13 +21,21 @@ pub(crate) struct Users {
 }
 
 impl Users {
-    /// Only `default`, which may do everything, with `requirepass` if that is set.
-    pub(crate) fn new(settings: &Settings) -> Self {
-        let mut user = User::from_rules(DEFAULT_USER, b"on nopass ~* &* +@all");
-        if let Some(hash) = required_password(settings) {
-            user.add_password(hash);
+    /// Those that the supervisor had when it started this worker.
+    pub(crate) fn new(start: &Start) -> Self {
+        let by_name = [(DEFAULT_USER.into(), Rc::new(User::implicit(&start.settings)))].into();
+        let mut users = Self { by_name, generation: 0 };
+        users.apply(&start.users);
+        users
+    }
+
+    /// Whether the supervisor could hold all of `users`.
+    pub(crate) fn check_size<'a>(users: impl Iterator<Item = &'a User>) -> Result<(), String> {
+        let max_bytes = Namespace::Users.max_bytes();
+        if users.map(|user| user.bytes).sum::<usize>() > max_bytes {
+            return Err(format!("All users together may come to {} MiB at most", max_bytes >> 20));
         }
-        Self { by_name: [(DEFAULT_USER.into(), Rc::new(user))].into(), generation: 1 }
+        Ok(())
     }
 
     pub(crate) fn get(&self, name: &[u8]) -> Option<Rc<User>> {
@@ -42,8 +50,7 @@ impl Users {
 
     /// Whether a client must log in, because `default` has a password or is off.
     pub(crate) fn require_login(&self) -> bool {
-        let user = &self.by_name[DEFAULT_USER];
-        !(user.is_enabled() && user.has_nopass())
+        !self.by_name[DEFAULT_USER].is_open()
     }
 
     /// In the order of their names.
@@ -71,6 +78,13 @@ impl Users {
 }
 
 impl User {
+    /// `default` where no list names it. It may do everything.
+    pub(super) fn implicit(settings: &Settings) -> Self {
+        let mut user = Self::from_rules(DEFAULT_USER, b"on nopass ~* &* +@all");
+        required_password(settings).into_iter().for_each(|hash| user.add_password(hash));
+        user
+    }
+
     fn from_rules(name: &[u8], rules: &[u8]) -> Self {
         let Ok(user) = Self::new(name).with(&words(rules)) else {
             unreachable!("the rules that describe a user are sound");

@@ -72,7 +72,7 @@ impl Shard {
             scripts: Scripts::new(&start.settings),
             mail: Mail::new(start.settings.requests.max_output_buffer_bytes),
             relay: Relay::default(),
-            users: Users::new(&start.settings),
+            users: Users::new(&start),
             functions: Registry::default(),
             audience: Audience::default(),
             tracking: Tracking::default(),

@@ -169,10 +169,25 @@ impl Command {
         self.keys.iter().flat_map(move |spec| spec.find(arguments))
     }
 
-    /// What it does with the keys of `spec`, which for SET depends on its options.
+    /// What it does with the keys of `spec`, which for SET and BITFIELD depends on its options.
+    #[inline]
     pub(crate) fn key_use(&self, spec: &KeySpec, arguments: &[&[u8]]) -> KeyUse {
         let has_get = || arguments.iter().skip(3).any(|word| word.eq_ignore_ascii_case(b"GET"));
-        if self.name == "set" && !has_get() { uses::OVERWRITES } else { spec.usage }
+        match self.name {
+            "set" if !has_get() => uses::OVERWRITES,
+            "bitfield" if only_gets_fields(arguments.get(2..).unwrap_or_default()) => uses::READS,
+            _ => spec.usage,
+        }
+    }
+}
+
+fn only_gets_fields(mut operations: &[&[u8]]) -> bool {
+    loop {
+        operations = match operations {
+            [word, _, _, rest @ ..] if word.eq_ignore_ascii_case(b"GET") => rest,
+            [word, _, rest @ ..] if word.eq_ignore_ascii_case(b"OVERFLOW") => rest,
+            _ => return operations.is_empty(),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The commands: a module a family, each with its rows and their handlers.
 
+mod acl;
 mod admission;
 mod args;
 #[cfg(test)]
@@ -94,6 +95,7 @@ static FAMILIES: &[&Family] = &[
     &connection::FAMILY,
     &client::FAMILY,
     &client::monitor::FAMILY,
+    &acl::FAMILY,
     &server::FAMILY,
     &memory::FAMILY,
     &persistence::FAMILY,

@@ -12,7 +12,7 @@ use ruvio_shared::slot::ShardId;
 use super::{Command, Flag, Scope, Shard};
 use crate::keyspace::Libraries;
 
-/// The shard whose data the function libraries are.
+/// The shard whose data the function libraries are, and which makes every change to users.
 pub(crate) const LIBRARIAN: ShardId = 0;
 
 #[derive(Default)]
@@ -140,6 +140,9 @@ impl Shard {
     fn apply(&mut self, Update { namespace, changes }: Update) {
         match namespace {
             Namespace::Scripts => self.follow_scripts(changes),
+            // Only the librarian changes users, so nothing that it is sent can be newer.
+            Namespace::Users if self.start.shard == LIBRARIAN => {}
+            Namespace::Users => self.users.apply(&changes),
             Namespace::Libraries => {
                 self.follow_libraries(changes);
                 self.functions();

@@ -81,7 +81,7 @@ pub(crate) enum Scope {
     AlwaysEverywhere(Merge),
     /// On the shard that its first argument, a SCAN cursor, has reached, if they share one port.
     Cursor,
-    /// On the shard that stores the function libraries.
+    /// On the shard that stores the function libraries and changes users.
     Librarian,
 }
 

@@ -33,6 +33,7 @@ impl Player {
             shard: 0,
             settings,
             board: board.name().to_owned(),
+            users: Vec::new(),
             core: None,
             run_id: "0".repeat(40),
             hash_seed: 1,

@@ -73,7 +73,7 @@ mod tests {
     #[rustfmt::skip]
     const UNCOMPARED: &[&str] = &[
         // These tell of the server itself.
-        "client", "command", "config", "info", "lastsave", "monitor", "time",
+        "acl", "client", "command", "config", "info", "lastsave", "monitor", "time",
         // Redis runs without its cluster mode.
         "asking", "cluster", "readonly", "readwrite",
         // These are the runner's own business.

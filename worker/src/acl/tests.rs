@@ -1,0 +1,43 @@
+use super::rule::words;
+use super::{User, rows};
+
+/// Other shards and the ACL file know a user only by its description.
+#[test]
+fn any_user_is_made_again_by_its_rules() {
+    let pieces = words(
+        b"on off nopass reset >a <a ~ ~a ~a) ~* %R~* %W~* %R %rw~b & &c &* ( ) (+get ~b) +@all \
+          -@all +@read -@slow +incr -incr +decr -decr +select|0 +select|) +select|0|1 -select \
+          +client -client|id +client|id +incr|a resetkeys clearselectors \xff ~\xff | + - #",
+    );
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut user = User::new(b"u");
+    for _ in 0..1500 {
+        let rules = Vec::from_iter((0..random.usize(1..4)).filter_map(|_| random.choice(&pieces)));
+        let Ok(changed) = user.clone().with(&Vec::from_iter(rules.into_iter().copied())) else {
+            continue;
+        };
+        user = changed;
+        let described = user.rules();
+        let shown = described.escape_ascii();
+        let Ok(copy) = User::new(b"u").with(&words(&described)) else { panic!("{shown}") };
+        assert_eq!(copy.rules(), described, "{shown}");
+        for (command, _) in rows() {
+            let request: &[&[u8]] = &[command.name.as_bytes(), b"0"];
+            assert_eq!(copy.check(command, request), user.check(command, request), "{shown}");
+        }
+    }
+}
+
+#[test]
+fn only_a_current_password_of_an_enabled_user_is_accepted() {
+    let accepted = |rules: &[u8]| {
+        let Ok(user) = User::new(b"u").with(&words(rules)) else { panic!("the rules are sound") };
+        [&b"a"[..], b"abc", b""].map(|password| user.accepts(password))
+    };
+    let abc = b"on #ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+    assert_eq!(accepted(abc), [false, true, false]);
+    assert_eq!(accepted(b"on nopass >a >abc <abc"), [true, false, false]);
+    assert_eq!(accepted(b"on >a nopass"), [true; 3]);
+    assert_eq!(accepted(b"off nopass"), [false; 3]);
+    assert_eq!(accepted(b"on"), [false; 3]);
+}
