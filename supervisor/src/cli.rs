@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use ruvio_shared::control::Change;
-use ruvio_worker::Listing;
 use ruvio_shared::settings::{
     CONFIG_VARIABLE, Layers, SETTINGS, Setting, Settings, unsupported_flags,
 };
+use ruvio_worker::Listing;
 
 use crate::config::ConfigFile;
 

@@ -100,7 +100,9 @@ impl Layers {
     fn check_public_address(&mut self) {
         let security = &self.settings.security;
         let (address, protection) = (self.cite("address"), self.cite("security.protected_mode"));
-        if security.protected_mode {
+        if self.is_login_required || !security.requirepass.is_empty() {
+            return self.check_advertised_host();
+        } else if security.protected_mode {
             self.warnings.push(format!(
                 "{address} is public, but {protection} admits loopback clients only"
             ));
@@ -116,6 +118,10 @@ impl Layers {
                  set security.allow_unauthenticated_public (RUVIO_ALLOW_UNAUTHENTICATED) to true"
             ));
         }
+        self.check_advertised_host();
+    }
+
+    fn check_advertised_host(&mut self) {
         if self.settings.advertised_host.parse().is_ok_and(is_loopback) {
             let host = self.cite("advertised_host");
             self.warnings.push(format!(

@@ -51,7 +51,12 @@ pub(crate) fn run(mut settings: Settings, users: Vec<Change>) -> Result<()> {
 }
 
 /// What every worker is told, but for its shard and core.
-fn start_message(settings: Settings, users: Vec<Change>, board: &Board, storage: Option<&Storage>) -> Result<Start> {
+fn start_message(
+    settings: Settings,
+    users: Vec<Change>,
+    board: &Board,
+    storage: Option<&Storage>,
+) -> Result<Start> {
     let mut run_id = [0; 20];
     getrandom::fill(&mut run_id)?;
     Ok(Start {

@@ -132,7 +132,11 @@ impl Draft {
             return Err(InvalidUsers(self.problems));
         }
         let puts = self.users.values().map(User::to_change);
-        Ok(Listing { changes: [Change::Clear].into_iter().chain(puts).collect(), requires_login, warnings })
+        Ok(Listing {
+            changes: [Change::Clear].into_iter().chain(puts).collect(),
+            requires_login,
+            warnings,
+        })
     }
 }
 

@@ -32,8 +32,9 @@ pub(super) fn setuser(context: &mut Context, mut args: Args, reply: &mut Reply) 
     let (name, users) = (args.bytes()?, &context.shard.users);
     User::check_name(name).map_err(|flaw| format!("ERR {flaw}"))?;
     let before = users.get(name).map_or_else(|| User::new(name), Rc::unwrap_or_clone);
-    let user =
-        before.with(args.rest()).map_err(|bad| CommandError::joining(&[b"ERR ", &bad.explain()]))?;
+    let user = before
+        .with(args.rest())
+        .map_err(|bad| CommandError::joining(&[b"ERR ", &bad.explain()]))?;
     let others = users.iter().filter(|other| other.name() != name);
     Users::check_size(others.chain([&user])).map_err(|flaw| format!("ERR {flaw}"))?;
     context.shard.change_users(vec![user.to_change()]);

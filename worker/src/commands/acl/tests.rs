@@ -39,8 +39,11 @@ fn rules_grant_what_they_name() {
     ] {
         assert_eq!(player.call(&format!("ACL SETUSER u reset {rules}")), "OK");
         let verdict = player.call(&format!("ACL DRYRUN u {request}"));
-        let is_right =
-            if denied.is_empty() { verdict == "OK" } else { verdict.contains(&format!("'{denied}'")) };
+        let is_right = if denied.is_empty() {
+            verdict == "OK"
+        } else {
+            verdict.contains(&format!("'{denied}'"))
+        };
         assert!(is_right, "{rules}: {request} gave {verdict}");
     }
 }
