@@ -42,7 +42,7 @@ fn rules_grant_what_they_name() {
         let is_right = if denied.is_empty() {
             verdict == "OK"
         } else {
-            verdict.contains(&format!("'{denied}'"))
+            verdict.contains(&format!(r"\'{denied}\'"))
         };
         assert!(is_right, "{rules}: {request} gave {verdict}");
     }
