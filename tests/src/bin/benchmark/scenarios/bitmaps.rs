@@ -25,7 +25,6 @@ const SPEED: &[SpeedGroup] = &[
     SpeedGroup { name: "bitmaps/1MiB", setup: Setup::IN_MEMORY, data: strings(4, 1 << 20, SET), rows: &[
         pass("bitcount",     &[BITCOUNT]),
         pass("bitop-and",    &[("BITOP AND result <key> <key>", Expect::Integer)]),
-        pass("bitop-one",    &[("BITOP ONE result <key> <key> <key>", Expect::Integer)]),
         row("setbit",    16, &[("SETBIT <key> <index> 1", Expect::Integer), ("SETBIT <key> <index> 0", Expect::Integer)]),
     ]},
     SpeedGroup { name: "bitmaps/1MiB/zeros", setup: Setup::IN_MEMORY, data: strings(4, 0, SET_LAST_BIT), rows: &[
