@@ -1,6 +1,6 @@
 //! Combines strings bit by bit. The result is as long as the longest, and the others go on in zeros.
 
-use super::bulk::{combine, tally};
+use super::bulk::{combine, combine_two, tally};
 use crate::commands::args::Keyword;
 use crate::commands::prelude::*;
 use crate::keyspace::Entry;
@@ -51,14 +51,9 @@ impl Operator {
         let mut others = sources.iter().map(|source| source.get(offset..).unwrap_or_default());
         let first = others.next().expect("the arity asks for a source");
         match self {
-            Self::And | Self::Or | Self::Xor => {
-                combine(piece, first, |_, first| first);
-                others.for_each(|other| match self {
-                    Self::And => combine(piece, other, |all, other| all & other),
-                    Self::Or => combine(piece, other, |any, other| any | other),
-                    _ => combine(piece, other, |odd, other| odd ^ other),
-                });
-            }
+            Self::And => reduce(piece, first, others, |all, other| all & other),
+            Self::Or => reduce(piece, first, others, |any, other| any | other),
+            Self::Xor => reduce(piece, first, others, |odd, other| odd ^ other),
             Self::Diff | Self::Diff1 | Self::AndOr => {
                 others.for_each(|other| combine(piece, other, |any, other| any | other));
                 match self {
@@ -77,6 +72,20 @@ impl Operator {
             }
         }
     }
+}
+
+/// Makes `piece` the `result` of `first` and each of the `others` in turn.
+fn reduce<'a>(
+    piece: &mut [u8],
+    first: &[u8],
+    mut others: impl Iterator<Item = &'a [u8]>,
+    result: impl Fn(u8, u8) -> u8 + Copy,
+) {
+    match others.next() {
+        Some(second) => combine_two(piece, [first, second], result),
+        None => combine(piece, first, |_, first| first),
+    }
+    others.for_each(|other| combine(piece, other, result));
 }
 
 pub(super) fn bitop(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {

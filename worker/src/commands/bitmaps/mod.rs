@@ -1,5 +1,7 @@
 //! Declares the commands that treat a string as bits. Bit 0 is the highest bit of the first byte.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 mod bitfield;
 mod bitop;
 mod bits;
