@@ -10,6 +10,8 @@ use crate::commands::Outcome;
 const MASK: u8 = (1 << REGISTER_BITS) - 1;
 /// Registers are counted in so many columns that no column's count passes a byte.
 const COLUMNS: usize = 128;
+/// So many can be read side by side, and the processor still fetches ahead in each.
+pub(super) const SOURCES_AT_ONCE: usize = 8;
 
 /// The two bytes to write, and where, so that register `index` has `rank`. None if it has as much.
 #[inline]
@@ -21,7 +23,21 @@ pub(super) fn raise(dense: &[u8; DENSE_BYTES], index: usize, rank: u8) -> Option
     (rank > old).then(|| (at, (pair ^ u16::from(old ^ rank) << shift).to_le_bytes()))
 }
 
+/// Raises each register of `union` to the highest that any of `sources` has.
+pub(super) fn merge_packed(union: &mut [u8; DENSE_BYTES], sources: &[&[u8; DENSE_BYTES]]) {
+    for sources in sources.chunks(SOURCES_AT_ONCE) {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") {
+            // SAFETY: the processor has AVX2.
+            unsafe { super::avx2::unite(union, sources) };
+            continue;
+        }
+        unite(union, sources);
+    }
+}
+
 /// The union of any number of HyperLogLogs. Invariant: each register fits its six bits.
+#[repr(align(32))]
 pub(super) struct Registers([u8; REGISTERS]);
 
 impl Registers {
@@ -29,6 +45,11 @@ impl Registers {
 
     pub(super) fn merge(&mut self, body: Body) -> Outcome {
         match body {
+            #[cfg(target_arch = "x86_64")]
+            Body::Dense(dense) if is_x86_feature_detected!("avx2") => {
+                // SAFETY: the processor has AVX2.
+                unsafe { super::avx2::merge_dense(&mut self.0, dense) }
+            }
             Body::Dense(dense) => merge_dense(&mut self.0, dense),
             Body::Sparse(bytes) => sparse::for_each_run(bytes, |registers, value| {
                 if value > 0 {
@@ -44,7 +65,16 @@ impl Registers {
     }
 
     pub(super) fn to_dense(&self) -> [u8; DENSE_BYTES] {
-        pack(&self.0)
+        let mut dense = [0; _];
+        match &self.0 {
+            #[cfg(target_arch = "x86_64")]
+            registers if is_x86_feature_detected!("avx2") => {
+                // SAFETY: the processor has AVX2.
+                unsafe { super::avx2::pack(registers, &mut dense) }
+            }
+            registers => pack(registers, &mut dense),
+        }
+        dense
     }
 
     /// None if they need the dense form.
@@ -53,7 +83,12 @@ impl Registers {
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+fn unite(union: &mut [u8; DENSE_BYTES], sources: &[&[u8; DENSE_BYTES]]) {
+    let mut registers = [0; REGISTERS];
+    [&*union].iter().chain(sources).for_each(|dense| merge_dense(&mut registers, dense));
+    pack(&registers, union);
+}
+
 fn merge_dense(registers: &mut [u8; REGISTERS], dense: &[u8; DENSE_BYTES]) {
     let fours = registers.as_chunks_mut::<4>().0.iter_mut();
     for (four, &[low, middle, high]) in fours.zip(dense.as_chunks().0) {
@@ -64,14 +99,11 @@ fn merge_dense(registers: &mut [u8; REGISTERS], dense: &[u8; DENSE_BYTES]) {
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
-fn pack(registers: &[u8; REGISTERS]) -> [u8; DENSE_BYTES] {
-    let mut dense = [0; DENSE_BYTES];
+fn pack(registers: &[u8; REGISTERS], dense: &mut [u8; DENSE_BYTES]) {
     let threes = dense.as_chunks_mut().0.iter_mut();
     for (three, &[first, second, third, fourth]) in threes.zip(registers.as_chunks().0) {
         *three = [first | second << 6, second >> 2 | third << 4, third >> 4 | fourth << 2];
     }
-    dense
 }
 
 /// Few values occur, so a pass of vector comparisons for each beats one pass of single additions.
@@ -115,6 +147,34 @@ mod tests {
         assert_eq!((registers.0, registers.to_dense()), (model, dense));
         for (value, count) in (0..).zip(registers.histogram()) {
             assert_eq!(model.iter().filter(|&&register| register == value).count(), count as usize);
+        }
+    }
+
+    #[test]
+    fn this_processor_merges_and_packs_as_the_portable_code_does() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let (mut registers, mut portable) = (Registers::EMPTY, [0; REGISTERS]);
+        let mut dense = [0; DENSE_BYTES];
+        for _ in 0..4 {
+            rng.fill(&mut dense);
+            registers.merge(Body::Dense(&dense)).unwrap();
+            merge_dense(&mut portable, &dense);
+            pack(&portable, &mut dense);
+            assert_eq!((registers.0, registers.to_dense()), (portable, dense));
+        }
+    }
+
+    #[test]
+    fn this_processor_unites_as_the_portable_code_does() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for count in [0, 1, 2, SOURCES_AT_ONCE + 1] {
+            let mut sources = vec![[0; DENSE_BYTES]; count + 1];
+            rng.fill(sources.as_flattened_mut());
+            let [mut union, mut portable] = [sources[0]; 2];
+            let others = Vec::from_iter(&sources[1..]);
+            merge_packed(&mut union, &others);
+            unite(&mut portable, &others);
+            assert_eq!(union, portable);
         }
     }
 }

@@ -41,6 +41,15 @@ pub(super) enum Body<'a> {
     Sparse(&'a [u8]),
 }
 
+impl<'a> Body<'a> {
+    pub(super) fn bytes(self) -> &'a [u8] {
+        match self {
+            Self::Dense(bytes) => bytes,
+            Self::Sparse(bytes) => bytes,
+        }
+    }
+}
+
 impl<'a> Sketch<'a> {
     /// One that has seen nothing. Its cache is stale, as in a new one of Redis's.
     pub(super) const EMPTY: &'static [u8] = b"HYLL\x01\0\0\0\0\0\0\0\0\0\0\x80\x7f\xff";
@@ -56,10 +65,6 @@ impl<'a> Sketch<'a> {
         Ok(Self { header, body })
     }
 
-    pub(super) fn is_dense(self) -> bool {
-        matches!(self.body, Body::Dense(_))
-    }
-
     #[inline]
     pub(super) fn cached_count(self) -> Option<u64> {
         Some(self.cache()).filter(|cache| cache & STALE == 0)
@@ -70,15 +75,12 @@ impl<'a> Sketch<'a> {
         (self.cache() | STALE).to_le_bytes()
     }
 
-    /// The string that has its header, and `body` in place of its own.
-    pub(super) fn with_body(self, body: Body) -> Vec<u8> {
-        let (encoding, body) = match body {
-            Body::Dense(bytes) => (DENSE, &bytes[..]),
-            Body::Sparse(bytes) => (SPARSE, bytes),
-        };
-        let mut string = [&self.header[..CACHE_AT], &self.stale_cache(), body].concat();
-        string[ENCODING_AT] = encoding;
-        string
+    /// What its header becomes when `body` takes the place of its own.
+    pub(super) fn header_for(self, body: Body) -> [u8; HEADER_BYTES] {
+        let mut header = *self.header;
+        header[ENCODING_AT] = if matches!(body, Body::Dense(_)) { DENSE } else { SPARSE };
+        header[CACHE_AT..].copy_from_slice(&self.stale_cache());
+        header
     }
 
     #[inline]

@@ -3,6 +3,8 @@
 //! PFCOUNT keeps its answer in the string's header, as Redis does, but as a hint that no log hears
 //! of. That is sound because every change to a register logs a stale cache with it.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 mod dense;
 mod estimate;
 mod layout;
@@ -12,9 +14,10 @@ mod tests;
 
 use std::ops::Range;
 
-use dense::Registers;
+use dense::{Registers, SOURCES_AT_ONCE};
 use estimate::{Histogram, estimate, observe};
-use layout::{Body, CACHE_AT, HEADER_BYTES, Sketch};
+use layout::{Body, CACHE_AT, DENSE_BYTES, HEADER_BYTES, Sketch};
+use smallvec::SmallVec;
 use sparse::Raise;
 
 use super::key_spec::KeyUse;
@@ -88,7 +91,8 @@ fn raise(door: &mut Door, index: usize, rank: u8) -> Result<bool, CommandError> 
 fn make_dense(door: &mut Door, index: usize, rank: u8) -> Outcome {
     let (old, mut registers) = (sketch(door)?, Registers::EMPTY);
     registers.merge(old.body)?;
-    door.update_string(&old.with_body(Body::Dense(&registers.to_dense())), Lifetime::Keep);
+    let body = Body::Dense(&registers.to_dense());
+    door.update_string(&[&old.header_for(body), body.bytes()].concat(), Lifetime::Keep);
     raise(door, index, rank).map(drop)
 }
 
@@ -125,38 +129,53 @@ fn histogram(body: Body) -> Result<Histogram, CommandError> {
 #[inline(never)]
 fn count_union(db: &Keyspace, keys: &[&[u8]]) -> Result<i64, CommandError> {
     let mut union = Registers::EMPTY;
-    gather(db, keys, &mut union)?;
+    for key in keys {
+        union.merge(Sketch::parse(db.string(key)?.unwrap_or(Sketch::EMPTY))?.body)?;
+    }
     Ok(estimate(&union.histogram()))
 }
 
-/// Merges what `keys` hold into `union`, and says whether any of them is dense.
-fn gather(db: &Keyspace, keys: &[&[u8]], union: &mut Registers) -> Result<bool, CommandError> {
-    let mut has_dense = false;
+/// The runs of the union of what `keys` hold. If it has to be dense, it is put in `union` instead.
+fn gather(
+    db: &Keyspace,
+    keys: &[&[u8]],
+    union: &mut [u8; DENSE_BYTES],
+) -> Result<Option<Vec<u8>>, CommandError> {
+    let (mut of_sparse, mut has_sparse) = (Registers::EMPTY, false);
+    let mut dense = SmallVec::<[_; SOURCES_AT_ONCE]>::new();
     for key in keys {
-        let sketch = Sketch::parse(db.string(key)?.unwrap_or(Sketch::EMPTY))?;
-        union.merge(sketch.body)?;
-        has_dense |= sketch.is_dense();
+        let Some(string) = db.string(key)? else { continue };
+        match Sketch::parse(string)?.body {
+            Body::Dense(bytes) => dense.push(bytes),
+            sparse => of_sparse.merge(sparse).map(|()| has_sparse = true)?,
+        }
     }
-    Ok(has_dense)
+    if dense.is_empty()
+        && let Some(runs) = of_sparse.to_sparse()
+    {
+        return Ok(Some(runs));
+    }
+    if has_sparse {
+        *union = of_sparse.to_dense();
+    }
+    dense::merge_packed(union, &dense);
+    Ok(None)
 }
 
 fn pfmerge(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
-    let mut union = Registers::EMPTY;
-    let has_dense = gather(db, args.rest(), &mut union)?;
+    let mut union = [0; DENSE_BYTES];
+    let runs = gather(db, args.rest(), &mut union)?;
+    let body = runs.as_deref().map_or(Body::Dense(&union), Body::Sparse);
     let mut door = db.open(args.bytes()?);
-    let merged = match if has_dense { None } else { union.to_sparse() } {
-        Some(runs) => sketch(&door)?.with_body(Body::Sparse(&runs)),
-        None => sketch(&door)?.with_body(Body::Dense(&union.to_dense())),
-    };
-    let (header, body) = merged.split_at(HEADER_BYTES);
+    let header = sketch(&door)?.header_for(body);
     match door.string()? {
         Some(old) => {
-            if let Some((range, bytes)) = difference(&old[HEADER_BYTES..], body) {
+            if let Some((range, bytes)) = difference(&old[HEADER_BYTES..], body.bytes()) {
                 door.splice_string(in_string(range), bytes);
             }
-            door.write_string(0, header);
+            door.write_string(0, &header);
         }
-        None => door.set_string(&merged, None),
+        None => door.set_string(&[&header, body.bytes()].concat(), None),
     }
     reply.ok();
     Ok(())
@@ -165,12 +184,12 @@ fn pfmerge(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
 /// What must be replaced in `old`, and by which part of `new`, once equal ends are left out.
 fn difference<'a>(old: &[u8], new: &'a [u8]) -> Option<(Range<usize>, &'a [u8])> {
     const STEP: usize = 32;
+    if old == new {
+        return None;
+    }
     let fronts = old.as_chunks::<STEP>().0.iter().zip(new.as_chunks::<STEP>().0);
     let start = fronts.take_while(|(old, new)| old == new).count() * STEP;
     let (old_rest, new_rest) = (&old[start..], &new[start..]);
-    if old_rest == new_rest {
-        return None;
-    }
     let backs = old_rest.as_rchunks::<STEP>().1.iter().rev();
     let backs = backs.zip(new_rest.as_rchunks::<STEP>().1.iter().rev());
     let kept = backs.take_while(|(old, new)| old == new).count() * STEP;
