@@ -187,7 +187,11 @@ impl Play {
         // In a malformed command any word may stand where a key belongs, and slots are checked first.
         let has_stray_key =
             redis.is_error() && subject.is_error() && subject.error().starts_with("CROSSSLOT");
+        // Redis's table for LCS is larger than ours, so it gives up on shorter strings.
+        let is_beyond_redis =
+            redis.is_error() && redis.error().contains("transient memory for LCS");
         if redis == subject
+            || is_beyond_redis
             || has_stray_key
             || may_vary && families::picks(step).is_some_and(are_picked_right)
             || may_vary && families::judge(step).is_some_and(|judge| judge(&replies))

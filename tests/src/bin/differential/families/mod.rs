@@ -63,7 +63,7 @@ pub(crate) struct Family {
     picks: &'static [(&'static str, Picks)],
     /// Commands that cover only one shard when each has its own port.
     per_shard: &'static [&'static str],
-    /// Whether Redis itself mishandles this step, which is then left out.
+    /// Whether Redis mishandles this step or answers it twice, so that it is left out.
     breaks_redis: fn(&Step) -> bool,
     /// A name that TYPE gives, and commands that show all there is in such a `<key>`.
     dumps: &'static [(&'static str, &'static [&'static str])],
