@@ -17,8 +17,9 @@ mod worker;
 
 use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use log::info;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use ruvio_shared::board::Board;
 use ruvio_shared::control::{Change, Start};
@@ -30,12 +31,16 @@ use self::event_loop::Supervisor;
 use self::listeners::Listeners;
 use self::storage::Storage;
 
+/// What a worker's stack must hold: Lua's deepest nesting takes up to 3 MiB of it.
+const MIN_STACK_BYTES: u64 = 4 << 20;
+
 /// Returns once every worker is gone; with an error unless they all stopped cleanly, on request.
 pub(crate) fn run(mut settings: Settings, users: Vec<Change>) -> Result<()> {
     // Caught first, so that no signal ends us with a segment to remove.
     let signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGTERM].map(|signal| signal as i32))?;
     info!("Ruvio {} is starting, as process {}", env!("CARGO_PKG_VERSION"), std::process::id());
     descriptors::make_room(&mut settings)?;
+    secure_stack()?;
     let storage = Storage::open(&settings)?;
     let listeners = Listeners::bind(&settings)?;
     let clients = settings.connections.max_global;
@@ -48,6 +53,19 @@ pub(crate) fn run(mut settings: Settings, users: Vec<Change>) -> Result<()> {
     let cores = cores::choose(&settings.cpu_set);
     let start = start_message(settings, users, &board, storage.as_ref())?;
     Supervisor::new(start, cores, listeners, &board, storage)?.run(signals)
+}
+
+/// A worker runs on its main thread, whose stack is as large as the limit that it inherits.
+fn secure_stack() -> Result<()> {
+    let (soft, hard) = getrlimit(Resource::RLIMIT_STACK)?;
+    ensure!(
+        hard >= MIN_STACK_BYTES,
+        "the hard limit on the stack is {} KiB, and scripts need {} KiB; raise it with ulimit -Hs",
+        hard >> 10,
+        MIN_STACK_BYTES >> 10,
+    );
+    setrlimit(Resource::RLIMIT_STACK, soft.max(MIN_STACK_BYTES), hard)
+        .context("cannot raise the limit on the stack")
 }
 
 /// What every worker is told, but for its shard and core.
