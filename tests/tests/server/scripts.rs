@@ -77,3 +77,21 @@ fn lua_starts_on_first_use_and_logs_on_one_line() {
     assert_ne!(client.info("used_memory_lua"), "0");
     assert_eq!(client.info("number_of_cached_scripts"), "1");
 }
+
+#[test]
+fn what_a_script_replaces_or_publishes_is_bounded_without_a_log() {
+    let server = Ruvio::builder()
+        .flag("--durability", "memory")
+        .env("RUVIO_SCRIPT_MAX_TIME_MS", 600_000)
+        .start();
+    let mut client = server.client();
+    client.run("SET k before");
+    for round in
+        ["redis.call('FLUSHDB') redis.call('SET', 'k', big)", "redis.call('PUBLISH', 'c', big)"]
+    {
+        let script = format!("local big = ('x'):rep(2^10):rep(2^13) for i = 1, 80 do {round} end");
+        let reply = client.call(&["EVAL", &script, "0"]);
+        assert!(reply.error().contains("undone: it took more than 512 MiB"), "{reply}");
+        assert_eq!(client.run("GET k").text(), "before");
+    }
+}

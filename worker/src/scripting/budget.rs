@@ -1,7 +1,7 @@
 //! Counts what the running script has used, and stops it at a limit.
 //!
 //! Invariant: once a script is stopped, every later check fails too. The clock is first read when
-//! the script has done some work, so a short script never reads it.
+//! the script has done some work or is about to do much, so a short script never reads it.
 
 use std::cell::Cell;
 use std::ffi::c_int;
@@ -57,6 +57,8 @@ pub(crate) enum Stop {
     Reply,
     #[error("wrote more than the log can take")]
     Log,
+    #[error("took more than 512 MiB for its writes, its messages and their undo")]
+    Growth,
 }
 
 struct Budget {
@@ -136,6 +138,11 @@ pub(super) fn pass_time(instructions: usize) -> Result<(), Stop> {
         left => budget.until_clock.set(left),
     });
     check()
+}
+
+/// Must come before work that can take long, so that the time is counted from its start.
+pub(crate) fn expect_slow_work() -> Result<(), Stop> {
+    pass_time(CLOCK_INTERVAL)
 }
 
 #[inline]

@@ -8,11 +8,11 @@ use mlua::ffi;
 use ruvio_shared::resp::{DoubleText, Protocol};
 use smallvec::SmallVec;
 
-use super::budget::{self, CLOCK_INTERVAL, Stop};
+use super::budget::{self, Stop};
 use super::stack::Stack;
 use super::{errors, to_lua};
 
-/// What a quick command is worth in instructions, and how many of its bytes are worth one more.
+/// What a command is worth in instructions, and how many of its bytes are worth one more.
 const CALL_WORK: usize = 20;
 const BYTES_PER_WORK: usize = 16;
 
@@ -24,16 +24,10 @@ pub(crate) trait Host {
         arguments: &[&[u8]],
         protocol: Protocol,
         out: &mut Vec<u8>,
-    ) -> Result<Pace, Stop>;
+    ) -> Result<(), Stop>;
 
     /// Whether the script's client may run the command, or the error if there is no such command.
     fn permits(&self, arguments: &[&[u8]]) -> Result<bool, &'static str>;
-}
-
-/// Whether a command can have taken long.
-pub(crate) enum Pace {
-    Quick,
-    Slow,
 }
 
 /// What a running script calls through.
@@ -95,12 +89,9 @@ fn push_reply(stack: Stack) -> bool {
     with_caller(stack, |Caller { host, protocol, buffer }| {
         buffer.clear();
         let called = with_arguments(stack, |arguments| {
-            let pace = host.call(arguments, *protocol, buffer).map_err(budget::stop)?;
+            host.call(arguments, *protocol, buffer).map_err(budget::stop)?;
             let bytes = arguments.iter().fold(buffer.len(), |sum, argument| sum + argument.len());
-            budget::pass_time(match pace {
-                Pace::Quick => CALL_WORK + bytes / BYTES_PER_WORK,
-                Pace::Slow => CLOCK_INTERVAL,
-            })
+            budget::pass_time(CALL_WORK + bytes / BYTES_PER_WORK)
         });
         budget::enforce(stack, called);
         stack.set_top(0);

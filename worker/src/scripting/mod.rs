@@ -18,9 +18,9 @@ mod stack;
 mod to_lua;
 mod to_reply;
 
-pub(crate) use budget::{Limits, Stop};
+pub(crate) use budget::{Limits, Stop, expect_slow_work};
 pub(crate) use cache::{Cache, Script, Sha};
-pub(crate) use call::{Host, Pace};
+pub(crate) use call::Host;
 pub(crate) use engine::{Callable, Engine, Failure, Job, Passing};
 pub(crate) use flags::{ScriptFlags, read_shebang};
 pub(crate) use library::{Function, Library, Source};

@@ -2,12 +2,18 @@
 //!
 //! Invariant: a script that is stopped leaves nothing behind. One that fails keeps its earlier writes.
 
+use ruvio_shared::board::Counter;
 use ruvio_shared::resp::Protocol;
 use ruvio_shared::slot::{hash_slot, owner};
 
 use crate::commands::prelude::*;
 use crate::commands::{Client, Command, Modes, Shard, table};
-use crate::scripting::{Failure, Host, Job, Pace, ScriptFlags, Stop};
+use crate::memory;
+use crate::scripting::{Failure, Host, Job, ScriptFlags, Stop, expect_slow_work};
+
+/// How much a script may add to the shard's memory. Until it ends, nothing that it has replaced is
+/// freed and nothing that it has published is sent, and the log's limit sees neither.
+const MAX_GROWTH_BYTES: usize = 512 << 20;
 
 /// What a script may do to the data.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,17 +48,25 @@ impl Context<'_> {
         let (engine, limits) = (shard.scripts.engine(), shard.settings().into());
         let (savepoint, outer) = (shard.keyspace.savepoint(), (client.database, client.protocol));
         client.modes.insert(Modes::SCRIPTING);
-        let mut host = ScriptHost { shard, client, access, refusal: None };
+        let (start, max_used_bytes) = (reply.position(), memory::used_bytes() + MAX_GROWTH_BYTES);
+        let mut host =
+            ScriptHost { shard, client, access, max_used_bytes, last_error: None, refusal: None };
         let outcome = engine.run(job, &limits, &mut host, reply);
-        let refusal = host.refusal;
+        let ScriptHost { last_error, refusal, .. } = host;
         client.modes.remove(Modes::SCRIPTING);
         (client.database, client.protocol) = outer;
-        outcome.map_err(|failure| match failure {
-            Failure::Error(text) => CommandError::joining(&[&text]),
+        outcome.or_else(|failure| match failure {
+            // A command's error has been counted, so it is passed on as a reply like any other.
+            Failure::Error(text) if last_error.is_some_and(|last| text.starts_with(&last)) => {
+                reply.buffer().truncate(start);
+                reply.error(&text);
+                Ok(())
+            }
+            Failure::Error(text) => Err(CommandError::joining(&[&text])),
             Failure::Stopped(stop) => {
                 shard.keyspace.return_to(savepoint);
-                refusal
-                    .unwrap_or_else(|| format!("ERR script stopped and undone: it {stop}").into())
+                let stopped = || format!("ERR script stopped and undone: it {stop}").into();
+                Err(refusal.unwrap_or_else(stopped))
             }
         })
     }
@@ -79,6 +93,9 @@ struct ScriptHost<'a> {
     shard: &'a mut Shard,
     client: &'a mut Client,
     access: Access,
+    max_used_bytes: usize,
+    /// The text of the latest error that a command has given.
+    last_error: Option<Vec<u8>>,
     /// Why the log would take no more.
     refusal: Option<CommandError>,
 }
@@ -119,6 +136,25 @@ impl ScriptHost<'_> {
         Ok(command)
     }
 
+    #[inline]
+    fn run(
+        &mut self,
+        command: &Command,
+        arguments: &[&[u8]],
+        out: &mut Vec<u8>,
+    ) -> Result<(), Stop> {
+        if !command.is_quick {
+            expect_slow_work()?;
+        }
+        self.shard.row().add(Counter::Commands, 1);
+        let room = self.shard.settings().requests.max_output_buffer_bytes;
+        if let Err(refusal) = self.shard.run_nested(self.client, command, arguments, room, out) {
+            self.refusal = Some(refusal);
+            return Err(Stop::Log);
+        }
+        if memory::used_bytes() > self.max_used_bytes { Err(Stop::Growth) } else { Ok(()) }
+    }
+
     /// Routing has seen only the keys that the script declares.
     #[inline]
     fn check_keys(&self, command: &Command, arguments: &[&[u8]]) -> Outcome {
@@ -146,21 +182,17 @@ impl Host for ScriptHost<'_> {
         arguments: &[&[u8]],
         protocol: Protocol,
         out: &mut Vec<u8>,
-    ) -> Result<Pace, Stop> {
+    ) -> Result<(), Stop> {
         self.client.protocol = protocol;
-        let command = match self.admit(arguments) {
-            Ok(command) => command,
-            Err(error) => {
-                self.shard.refuse(self.client, &error, out);
-                return Ok(Pace::Quick);
-            }
-        };
-        let room = self.shard.settings().requests.max_output_buffer_bytes;
-        if let Err(refusal) = self.shard.run_nested(self.client, command, arguments, room, out) {
-            self.refusal = Some(refusal);
-            return Err(Stop::Log);
+        let start = out.len();
+        match self.admit(arguments) {
+            Ok(command) => self.run(command, arguments, out)?,
+            Err(error) => self.shard.refuse(self.client, &error, out),
         }
-        Ok(if command.is_quick { Pace::Quick } else { Pace::Slow })
+        if let [b'-', text @ .., b'\r', b'\n'] = &out[start..] {
+            self.last_error = Some(text.to_vec());
+        }
+        Ok(())
     }
 
     fn permits(&self, arguments: &[&[u8]]) -> Result<bool, &'static str> {

@@ -1,6 +1,7 @@
 //! Scripts on one shard: their limits, their sandbox, their cache, and undo.
 
 use fastrand::Rng;
+use ruvio_shared::board::Counter;
 use ruvio_shared::settings::{Scripts, Settings};
 
 use crate::commands::transcript::{Player, transcript};
@@ -66,6 +67,34 @@ fn work_that_the_hook_does_not_see_is_bounded_too() {
         "local t = {} for i = 1, 60 do t = {t, t} end return t",
     ] {
         assert_stopped(&mut player, script, "max_time_ms");
+    }
+}
+
+#[test]
+fn the_first_slow_command_counts_as_time() {
+    let mut player = player(|it| it.max_time_ms = 600_000);
+    eval(&mut player, "for i = 1, 50 do redis.call('RPUSH', 'l', ('x'):rep(1000):byte(1, -1)) end");
+    player.shard.start.settings.scripts.max_time_ms = 1;
+    let script = "redis.call('SORT', 'l', 'LIMIT', 0, 1) redis.call('KEYS', '*')";
+    assert_stopped(&mut player, script, "max_time_ms");
+}
+
+#[test]
+fn calls_and_their_errors_are_counted_once() {
+    for (script, calls, errors) in [
+        ("redis.call('GET', 'k') redis.call('GET', 'k')", 2, 0),
+        ("return redis.call('LPOP', 'k', -1)", 1, 1),
+        ("return redis.pcall('LPOP', 'k', -1)", 1, 1),
+        ("error(redis.pcall('LPOP', 'k', -1))", 1, 1),
+        ("redis.pcall('LPOP', 'k', -1) error('x')", 1, 2),
+        ("redis.call('NOPE')", 0, 1),
+        ("error('x')", 0, 1),
+    ] {
+        let mut player = player(|_| {});
+        assert_eq!(eval(&mut player, script).starts_with("(error)"), errors > 0, "{script}");
+        let counts =
+            [Counter::Commands, Counter::ErrorReplies].map(|it| player.shard.row().get(it));
+        assert_eq!(counts, [calls, errors], "{script}");
     }
 }
 
