@@ -57,6 +57,9 @@ metrics! {
         CheckpointsFailed,
         /// Times that writers had to wait for a checkpoint's writer.
         CheckpointOverloads,
+        /// Allocations that defragmenting moved, and those that it looked at and left.
+        DefragHits,
+        DefragMisses,
         KeyspaceHits,
         KeyspaceMisses,
         /// Client ids handed out, so that a restarted worker repeats none.
@@ -79,6 +82,7 @@ metrics! {
         WatchedKeys,
         UsedMemory,
         LuaBytes,
+        IsDefragmenting,
         CachedScripts,
         CachedScriptBytes,
         OpsPerSecond,

@@ -126,6 +126,8 @@ fn stats(shard: &Shard, report: &mut Report) {
         ("evicted_scripts", Counter::EvictedScripts),
         ("keyspace_hits", Counter::KeyspaceHits),
         ("keyspace_misses", Counter::KeyspaceMisses),
+        ("active_defrag_hits", Counter::DefragHits),
+        ("active_defrag_misses", Counter::DefragMisses),
         ("total_error_replies", Counter::ErrorReplies),
         ("forwarded_commands", Counter::ForwardedCommands),
     ] {

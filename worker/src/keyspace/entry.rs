@@ -13,7 +13,7 @@ use std::ops::Range;
 use super::UnixMs;
 use super::big::Big;
 use super::types::{self, AnyType, Collection, View};
-use crate::store::{Cell, Item, Stage};
+use crate::store::{Cell, Effort, Item, Stage};
 
 const HAS_DEADLINE: u8 = 0x80;
 /// Tells a snapshot whether it has saved the entry.
@@ -113,6 +113,12 @@ impl Entry {
     pub(crate) fn memory_bytes(&self, samples: usize) -> usize {
         let outside = self.collection().map_or(0, |of_type| of_type.heap_bytes(self, samples));
         size_of::<Self>() + self.0.capacity() + outside
+    }
+
+    /// Moves its own cell if that helps to empty a page. A big value stays where it is.
+    #[inline]
+    pub(super) fn defragment(&mut self, effort: &mut Effort) {
+        self.0.defragment(effort);
     }
 
     /// Starts loading what a lookup of `member` in its value needs.

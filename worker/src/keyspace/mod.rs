@@ -6,6 +6,7 @@
 mod big;
 mod database;
 mod deadlines;
+mod defragment;
 mod door;
 mod edit;
 mod entry;
@@ -25,6 +26,7 @@ mod undo;
 use std::cell::{Cell, RefCell, RefMut};
 
 use database::Database;
+pub(crate) use defragment::{Pass, Reach};
 pub(crate) use door::{Door, Lifetime};
 pub(crate) use entry::{Entry, WrongType};
 use expiry::Expiry;
@@ -44,8 +46,6 @@ pub(crate) type UnixMs = u64;
 
 /// How many expired keys RANDOMKEY draws before it looks through the table in order.
 const MAX_RANDOM_DRAWS: usize = 100;
-/// How many of a table's segments one round of defragmenting looks at.
-const DEFRAGMENTED_SEGMENTS: usize = 256;
 
 pub(crate) struct Keyspace {
     databases: Vec<Database>,
@@ -280,13 +280,6 @@ impl Keyspace {
     #[inline]
     pub(crate) fn table(&self, index: usize) -> &Table<Entry> {
         &self.databases[index].entries
-    }
-
-    /// Does round number `round` of tidying the tables' memory.
-    pub(crate) fn defragment(&mut self, round: usize) {
-        for database in &mut self.databases {
-            database.entries.defragment(round * DEFRAGMENTED_SEGMENTS, DEFRAGMENTED_SEGMENTS);
-        }
     }
 
     /// All that clients could learn of the data, a line a key, in a form that equal data shares.

@@ -5,6 +5,7 @@
 
 mod connection;
 mod control;
+mod defragmenter;
 mod endpoints;
 mod links;
 mod listener;

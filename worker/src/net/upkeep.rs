@@ -7,6 +7,7 @@ use nix::time::{ClockId, clock_gettime};
 use ruvio_shared::board::{Counter, Gauge};
 
 use super::Worker;
+use super::defragmenter::Defragmenter;
 use super::endpoints::Transport;
 use crate::store::{debris, slab};
 use crate::{buffer, memory};
@@ -21,6 +22,8 @@ const DEBRIS_PIECES_PER_TURN: usize = 2048;
 const RELEASED_PAGES_PER_TURN: usize = 4;
 /// The allocator is asked for its free pages once use has fallen by this much.
 const COLLECT_AFTER_BYTES: usize = 1 << 20;
+/// While debris is cleared it is asked this often, since each page that it returns takes time.
+const COLLECT_DEBRIS_BYTES: usize = 4 << 20;
 /// The thread's CPU clock costs a system call, so it is read at most this often.
 const CPU_SAMPLE_GAP: Duration = Duration::from_micros(200);
 
@@ -31,6 +34,9 @@ pub(super) struct Upkeep {
     idle_ticks: u32,
     is_releasing_pages: bool,
     peak_bytes: usize,
+    /// The most that the allocator has held since it was last asked, while debris is cleared.
+    debris_peak_bytes: usize,
+    defragmenter: Defragmenter,
     /// When the last tick ran, and how many commands had run by then.
     rate_sample: (Instant, u64),
     /// When the CPU clock was last read, and what it said.
@@ -45,9 +51,26 @@ impl Upkeep {
             idle_ticks: 0,
             is_releasing_pages: false,
             peak_bytes: 0,
+            debris_peak_bytes: 0,
+            defragmenter: Defragmenter::default(),
             rate_sample: (now, commands),
             cpu_sample: None,
         }
+    }
+
+    /// Frees a slice of the debris, and says whether more is left.
+    fn clear_debris(&mut self) -> bool {
+        if !debris::clear(DEBRIS_PIECES_PER_TURN) {
+            self.debris_peak_bytes = 0;
+            return false;
+        }
+        let held = memory::used_bytes() - slab::used_bytes();
+        self.debris_peak_bytes = self.debris_peak_bytes.max(held);
+        if held + COLLECT_DEBRIS_BYTES <= self.debris_peak_bytes {
+            self.debris_peak_bytes = held;
+            memory::collect();
+        }
+        true
     }
 }
 
@@ -65,11 +88,13 @@ impl Worker {
         let upkeep = &mut self.upkeep;
         upkeep.is_releasing_pages =
             upkeep.is_releasing_pages && (0..RELEASED_PAGES_PER_TURN).all(|_| slab::release_page());
+        // What debris leaves behind is not worth moving: most of it is about to be freed.
+        if upkeep.clear_debris() {
+            return self.now;
+        }
+        let next_slice = upkeep.defragmenter.run(&mut self.shard, self.now, upkeep.idle_ticks > 0);
         let keyspace = &self.shard.keyspace;
-        if debris::clear(DEBRIS_PIECES_PER_TURN)
-            || self.shard.has_news_to_send()
-            || upkeep.is_releasing_pages
-        {
+        if self.shard.has_news_to_send() || upkeep.is_releasing_pages {
             return self.now;
         }
         let expires_soon = keyspace
@@ -79,7 +104,7 @@ impl Worker {
         let next_timeout = timeouts.into_iter().flatten().min().map(|timeout| {
             self.now + TICK.min(Duration::from_millis(timeout + 1 - keyspace.now()))
         });
-        let timers = [expires_soon.then_some(upkeep.next_expiry), next_timeout];
+        let timers = [expires_soon.then_some(upkeep.next_expiry), next_timeout, next_slice];
         timers.into_iter().flatten().fold(upkeep.next_tick, Instant::min)
     }
 
@@ -143,7 +168,6 @@ impl Worker {
 
     fn return_memory(&mut self) {
         let is_idle = self.upkeep.idle_ticks >= SETTLING_TICKS;
-        self.shard.keyspace.defragment(self.shard.row().beats() as usize);
         self.upkeep.is_releasing_pages = true;
         let before = memory::used_bytes();
         if is_idle {

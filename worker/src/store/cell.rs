@@ -15,7 +15,7 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::slice;
 
-use super::{Item, prefetch, slab};
+use super::{Effort, Item, prefetch, slab};
 
 const TAG_SHIFT: u32 = 48;
 const ADDRESS_MASK: usize = (1 << TAG_SHIFT) - 1;
@@ -102,6 +102,19 @@ impl<const META: usize> Cell<META> {
     /// The memory that it takes.
     pub(crate) fn capacity(&self) -> usize {
         self.shape().capacity()
+    }
+
+    /// Moves it if its page should be emptied, and says whether it did. The tag is kept.
+    #[inline]
+    pub(crate) fn defragment(&mut self, effort: &mut Effort) -> bool {
+        let is_picked = effort.picks(self.start().as_ptr());
+        if is_picked {
+            let capacity = self.capacity();
+            // SAFETY: the capacity follows from the shape, and the old address is overwritten.
+            let start = unsafe { slab::reallocate(self.start(), capacity, capacity) };
+            self.0 = with_tag(start, self.tag());
+        }
+        is_picked
     }
 
     /// Appends `len` zero bytes to the value.

@@ -2,6 +2,7 @@
 
 mod cell;
 pub(crate) mod debris;
+mod effort;
 pub(crate) mod packed;
 mod pages;
 mod segment;
@@ -11,6 +12,7 @@ pub(crate) mod tree;
 
 pub(crate) use cell::{Cell, FILL_BYTES};
 pub(crate) use debris::Debris;
+pub(crate) use effort::Effort;
 pub(crate) use table::{Item, Place, Stage, Table};
 
 /// Asks the processor to start loading the cache line at `address`.

@@ -34,12 +34,12 @@ impl Pages {
         unsafe { self.chunks[page / CHUNK_PAGES].add(page % CHUNK_PAGES * PAGE_BYTES) }
     }
 
-    /// The page that holds `address`, which must lie in one.
+    /// The page that holds `address`, if any does.
     #[inline]
-    pub(super) fn containing(&self, address: usize) -> usize {
-        let (start, first_page) =
-            self.by_address[self.by_address.partition_point(|chunk| chunk.0 <= address) - 1];
-        first_page + (address - start) / PAGE_BYTES
+    pub(super) fn find(&self, address: usize) -> Option<usize> {
+        let after = self.by_address.partition_point(|chunk| chunk.0 <= address);
+        let (start, first_page) = self.by_address[after.checked_sub(1)?];
+        (address - start < CHUNK_BYTES).then(|| first_page + (address - start) / PAGE_BYTES)
     }
 
     pub(super) fn take(&mut self) -> usize {

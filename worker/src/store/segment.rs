@@ -5,12 +5,11 @@
 //! no empty slot between. So a miss ends as early as a hit, and resizing reads no item.
 
 use std::ops::Range;
-use std::ptr::NonNull;
 
 use allocator_api2::vec::Vec as SlabVec;
 
-use super::slab::{self, InSlab};
-use super::{Item, prefetch};
+use super::slab::InSlab;
+use super::{Effort, Item, prefetch};
 
 /// A segment that would outgrow this splits instead.
 pub(super) const MAX_SLOTS: usize = 1024;
@@ -189,9 +188,9 @@ impl<T: Item> Segment<T> {
         self.slots = slots;
     }
 
-    /// Moves the slots off a page that is mostly unused.
-    pub(super) fn defragment(&mut self) {
-        if slab::is_worth_moving(NonNull::from(&*self.slots).cast(), size_of_val(&*self.slots)) {
+    /// Moves the slots off a page that should be emptied.
+    pub(super) fn defragment(&mut self, effort: &mut Effort) {
+        if effort.picks(self.slots.as_ptr()) {
             let mut slots = empty_slots(self.slots.len());
             slots.swap_with_slice(&mut self.slots);
             self.slots = slots;

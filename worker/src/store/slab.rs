@@ -7,6 +7,9 @@
 //! page (128 KiB, one class) | cell | free | cell | cell | never touched ...  |
 //! ```
 //!
+//! A class keeps its pages with room in a stack, and fills the top one. If its free cells add up to
+//! so many pages, that many at the bottom are *surplus*: their cells would fit in the others.
+//!
 //! Each thread has its own slab, so a cell must be freed by the thread that allocated it.
 
 use std::alloc::{self, Layout};
@@ -113,9 +116,26 @@ pub(crate) fn release_page() -> bool {
     SLAB.with(|slab| slab.borrow_mut().source.release())
 }
 
-/// Whether moving a live cell to a new one of its `capacity` would help to empty a page.
-pub(super) fn is_worth_moving(cell: NonNull<u8>, capacity: usize) -> bool {
-    capacity <= MAX_CELL_BYTES && SLAB.with(|slab| slab.borrow().is_worth_moving(cell, capacity))
+/// Bytes that no cell takes, in the pages that are in use.
+#[inline]
+pub(crate) fn vacant_bytes() -> usize {
+    SLAB.with(|slab| {
+        let slab = slab.borrow();
+        slab.used_pages * PAGE_BYTES - slab.used_bytes
+    })
+}
+
+/// The part of [`vacant_bytes`] that moving cells could give back.
+pub(crate) fn surplus_bytes() -> usize {
+    SLAB.with(|slab| slab.borrow().classes.iter().map(Class::surplus_pages).sum::<usize>())
+        * PAGE_BYTES
+}
+
+/// The capacity of the live allocation at `address`, if it is a cell on a surplus page. A new cell
+/// of that capacity would not be. The cell itself is not read.
+#[inline]
+pub(super) fn stranded_bytes(address: usize) -> Option<usize> {
+    SLAB.with(|slab| slab.borrow().stranded_bytes(address))
 }
 
 fn large(capacity: usize) -> Layout {
@@ -135,6 +155,7 @@ struct Page {
     /// The offset from which no cell has been handed out yet.
     untouched: u32,
     used_bytes: u32,
+    capacity: u32,
     /// Where the page stands in its class's list of open pages, unless it is full.
     rank: u32,
 }
@@ -145,29 +166,50 @@ impl Page {
     }
 }
 
+struct Class {
+    /// The pages with room. Cells come from the last.
+    open: Vec<usize>,
+    free_cells: usize,
+    cells_per_page: usize,
+}
+
+impl Class {
+    fn surplus_pages(&self) -> usize {
+        self.free_cells / self.cells_per_page
+    }
+
+    #[inline]
+    fn is_surplus(&self, page: &Page) -> bool {
+        (page.rank as usize + 1) * self.cells_per_page <= self.free_cells
+    }
+}
+
 struct Slab {
     pages: Vec<Page>,
-    /// For each class, the pages with room. Cells come from the last.
-    open: [Vec<usize>; CLASSES],
+    classes: [Class; CLASSES],
     source: Pages,
     used_bytes: usize,
+    used_pages: usize,
 }
 
 impl Slab {
     const fn new() -> Self {
         Self {
             pages: Vec::new(),
-            open: [const { Vec::new() }; CLASSES],
+            classes: [const { Class { open: Vec::new(), free_cells: 0, cells_per_page: 1 } };
+                CLASSES],
             source: Pages::new(),
             used_bytes: 0,
+            used_pages: 0,
         }
     }
 
     #[inline]
     fn allocate(&mut self, capacity: usize) -> NonNull<u8> {
         let class = class_of(capacity);
-        let number = self.open[class].last().copied().unwrap_or_else(|| self.open_page(class));
-        let page = &mut self.pages[number];
+        let top = self.classes[class].open.last().copied();
+        let number = top.unwrap_or_else(|| self.open_page(capacity));
+        let (page, class) = (&mut self.pages[number], &mut self.classes[class]);
         let reused = page.free != NO_CELL;
         let offset = if reused { page.free } else { page.untouched };
         // SAFETY: an open page has room, in its free list or else past `untouched`.
@@ -180,8 +222,9 @@ impl Slab {
         }
         page.used_bytes += capacity as u32;
         if page.is_full(capacity) {
-            self.open[class].pop();
+            class.open.pop();
         }
+        class.free_cells -= 1;
         self.used_bytes += capacity;
         cell
     }
@@ -190,43 +233,70 @@ impl Slab {
     /// `cell` is a live cell of this slab, with this capacity.
     #[inline]
     unsafe fn free(&mut self, cell: NonNull<u8>, capacity: usize) {
-        let number = self.source.containing(cell.addr().get());
-        let (page, open) = (&mut self.pages[number], &mut self.open[class_of(capacity)]);
+        let number = self.source.find(cell.addr().get()).expect("a small cell lies in a page");
+        let (page, class) = (&mut self.pages[number], &mut self.classes[class_of(capacity)]);
         if page.is_full(capacity) {
-            page.rank = open.len() as u32;
-            open.push(number);
+            page.rank = class.open.len() as u32;
+            class.open.push(number);
         }
+        class.free_cells += 1;
         // SAFETY: the cell is ours again, and no cell is shorter than a link.
         unsafe { cell.cast::<u32>().write_unaligned(page.free) };
         page.free = (cell.addr().get() % PAGE_BYTES) as u32;
         page.used_bytes -= capacity as u32;
         self.used_bytes -= capacity;
         if page.used_bytes == 0 {
-            let rank = page.rank;
-            open.swap_remove(rank as usize);
-            if let Some(&moved) = open.get(rank as usize) {
-                self.pages[moved].rank = rank;
-            }
-            self.source.put_back(number);
+            self.close_page(number);
         }
     }
 
-    fn open_page(&mut self, class: usize) -> usize {
+    fn open_page(&mut self, capacity: usize) -> usize {
         let number = self.source.take();
         let start = self.source.start(number);
-        let page = Page { start, free: NO_CELL, untouched: 0, used_bytes: 0, rank: 0 };
+        let page = Page {
+            start,
+            free: NO_CELL,
+            untouched: 0,
+            used_bytes: 0,
+            capacity: capacity as u32,
+            rank: 0,
+        };
         if self.pages.len() <= number {
             self.pages.resize(number + 1, page);
         }
         self.pages[number] = page;
-        self.open[class].push(number);
+        let class = &mut self.classes[class_of(capacity)];
+        class.open.push(number);
+        class.cells_per_page = PAGE_BYTES / capacity;
+        class.free_cells += class.cells_per_page;
+        self.used_pages += 1;
         number
     }
 
-    fn is_worth_moving(&self, cell: NonNull<u8>, capacity: usize) -> bool {
-        let number = self.source.containing(cell.addr().get());
-        let is_sparse = (self.pages[number].used_bytes as usize) < PAGE_BYTES * 7 / 8;
-        is_sparse && self.open[class_of(capacity)].last() != Some(&number)
+    fn close_page(&mut self, number: usize) {
+        let Page { rank, capacity, .. } = self.pages[number];
+        let (rank, class) = (rank as usize, &mut self.classes[class_of(capacity as usize)]);
+        // It leaves by way of the last surplus place, so that the other surplus pages stay so.
+        let exit = rank.max(class.surplus_pages() - 1);
+        class.open.swap(rank, exit);
+        class.open.swap_remove(exit);
+        for rank in [rank, exit] {
+            if let Some(&moved) = class.open.get(rank) {
+                self.pages[moved].rank = rank as u32;
+            }
+        }
+        class.free_cells -= class.cells_per_page;
+        self.used_pages -= 1;
+        self.source.put_back(number);
+    }
+
+    #[inline]
+    fn stranded_bytes(&self, address: usize) -> Option<usize> {
+        let page = &self.pages[self.source.find(address)?];
+        let capacity = page.capacity as usize;
+        // Which of the two holds is hard to predict, and both seldom do.
+        (!page.is_full(capacity) & self.classes[class_of(capacity)].is_surplus(page))
+            .then_some(capacity)
     }
 }
 
@@ -287,6 +357,22 @@ mod tests {
         cells.into_iter().for_each(|cell| unsafe { free(cell, 100) });
         assert_eq!(used_bytes(), 0);
         assert_eq!(std::iter::repeat_with(release_page).take_while(|more| *more).count(), 10);
+    }
+
+    #[test]
+    fn one_round_of_moves_empties_every_surplus_page_and_moves_little_else() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        let mut cells: Vec<_> = (0..50 * (PAGE_BYTES / 100)).map(|_| allocate(100)).collect();
+        rng.shuffle(&mut cells);
+        // SAFETY: each cell was allocated above with this capacity.
+        cells.drain(..cells.len() / 10).for_each(|cell| unsafe { free(cell, 100) });
+        assert_eq!(surplus_bytes(), 5 * PAGE_BYTES);
+
+        let stranded = cells.iter().filter(|cell| stranded_bytes(cell.addr().get()).is_some());
+        // SAFETY: likewise, and the old address is not used again.
+        let moves = stranded.map(|&cell| unsafe { reallocate(cell, 100, 100) }).count();
+        assert_eq!(surplus_bytes(), 0);
+        assert!(moves < cells.len() / 8, "{moves}");
     }
 
     #[test]

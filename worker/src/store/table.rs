@@ -14,6 +14,7 @@
 
 use rapidhash::v3::{RapidSecrets, rapidhash_v3_nano_inline};
 
+use super::Effort;
 use super::segment::{MAX_SLOTS, Segment, fits};
 
 /// Two segments merge when they hold no more than this together.
@@ -64,6 +65,11 @@ pub(crate) struct Table<T> {
     secrets: RapidSecrets,
 }
 
+#[inline(always)]
+fn hash_with(secrets: &RapidSecrets, key: &[u8]) -> u64 {
+    rapidhash_v3_nano_inline::<true, false>(key, secrets)
+}
+
 impl<T: Item> Table<T> {
     /// Tables need different seeds: one filled in the order of another's walk would clump.
     pub(crate) fn new(seed: u64) -> Self {
@@ -110,7 +116,13 @@ impl<T: Item> Table<T> {
 
     #[inline]
     pub(crate) fn hash(&self, key: &[u8]) -> u64 {
-        rapidhash_v3_nano_inline::<true, false>(key, &self.secrets)
+        hash_with(&self.secrets, key)
+    }
+
+    /// [`Self::hash`], for use while the table is borrowed.
+    pub(crate) fn hasher(&self) -> impl Fn(&[u8]) -> u64 + use<T> {
+        let secrets = self.secrets;
+        move |key| hash_with(&secrets, key)
     }
 
     /// Starts loading the slots where `hash` belongs.
@@ -175,6 +187,12 @@ impl<T: Item> Table<T> {
             .take_while(move |(_, item)| item.tag() <= last_tag)
     }
 
+    /// Where the item with `hash` stands whose word is `word`, but for the tag. No item is read.
+    pub(crate) fn find_word(&self, hash: u64, word: u64) -> Option<Place> {
+        let is_same = |item: &T| (item.word() ^ word) << u16::BITS == 0;
+        self.near(hash, hash).find(|(_, item)| is_same(item)).map(|(place, _)| place)
+    }
+
     #[inline]
     pub(crate) fn at(&self, place: Place) -> &T {
         self.segments[place.segment as usize]
@@ -215,7 +233,7 @@ impl<T: Item> Table<T> {
                 self.split(number)
             }
             // The old slots have left a hole, in a size class that the table is outgrowing.
-            self.defragment(self.len * TIDIED_PER_GROWTH, TIDIED_PER_GROWTH);
+            self.tidy_segments();
         }
     }
 
@@ -268,11 +286,39 @@ impl<T: Item> Table<T> {
         index + slots + (sampled as u128 * self.len as u128 / samples.max(1) as u128) as usize
     }
 
-    /// Helps the slab to empty its pages, by moving some of `count` segments from number `first`.
-    /// Segments grow in step, so they leave each size class full of holes.
-    pub(crate) fn defragment(&mut self, first: usize, count: usize) {
-        let first = first % self.segments.len().next_multiple_of(count);
-        self.segments.iter_mut().skip(first).take(count).for_each(Segment::defragment);
+    /// Moves the segment of the hash `cursor` if its page should be emptied, and has `visit` do the
+    /// same for its items until the effort is spent. Gives the next cursor, as [`Self::walk`] does.
+    /// `visit` must leave keys and tags as they are, so every [`Place`] stays right.
+    #[inline]
+    pub(crate) fn defragment(
+        &mut self,
+        cursor: u64,
+        effort: &mut Effort,
+        mut visit: impl FnMut(&mut T, &mut Effort),
+    ) -> Option<u64> {
+        let number = self.segment_of(cursor).0;
+        let segment = &mut self.segments[number as usize];
+        segment.defragment(effort);
+        let (start, mut last_tag) = (segment.seek(segment.tag_of(cursor)), None);
+        for item in segment.slots[start..].iter_mut().flatten() {
+            let tag = item.tag();
+            // A cursor cannot point between two items with one tag.
+            if effort.is_spent() && last_tag.is_some_and(|last| last != tag) {
+                return segment.hash_at(tag.into());
+            }
+            last_tag = Some(tag);
+            visit(item, effort);
+        }
+        segment.hash_at(1 << u16::BITS)
+    }
+
+    /// Segments grow in step, so they leave each size class full of holes. This moves a few on.
+    fn tidy_segments(&mut self) {
+        let (count, mut effort) = (TIDIED_PER_GROWTH, Effort::default());
+        let first = self.len * count % self.segments.len().next_multiple_of(count);
+        for segment in self.segments.iter_mut().skip(first).take(count) {
+            segment.defragment(&mut effort);
+        }
     }
 
     pub(crate) fn random(&self, rng: &mut fastrand::Rng) -> Option<&T> {

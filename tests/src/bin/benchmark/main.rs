@@ -13,7 +13,7 @@ mod usage;
 use anyhow::{Result, ensure};
 use clap::Parser;
 
-use measure::{bullmq, checkpoint, idle, memory, recovery, restart, speed, stall};
+use measure::{bullmq, checkpoint, idle, memory, recovery, release, restart, speed, stall};
 use options::Options;
 
 /// The names of a table's scenarios, and the function that measures the selected ones.
@@ -25,6 +25,7 @@ fn main() -> Result<()> {
         (speed::names(), speed::run),
         (memory::names(), memory::run),
         (idle::names(), idle::run),
+        (release::names(), release::run),
         (stall::names(), stall::run),
         (checkpoint::names(), checkpoint::run),
         (recovery::names(), recovery::run),

@@ -23,7 +23,7 @@ pub(super) use saving::{Chunk, Saving, TableCursor};
 use super::door::Door;
 use super::{Cause, Entry, Keyspace, UnixMs, WrongType};
 use crate::codec::{Coded, Decoder, Malformed};
-use crate::store::{Debris, Stage};
+use crate::store::{Debris, Effort, Stage};
 
 static TYPES: &[&dyn AnyType] = &[
     Type::<hash::Hash>::LISTED,
@@ -42,6 +42,8 @@ pub(crate) trait Collection: Sized + 'static {
     const NAME: &'static str;
     /// The class of its keyspace events.
     const CLASS: EventClasses;
+    /// How many structures [`Self::defragment`] goes through, one after the other.
+    const MOVABLE_PARTS: usize = 0;
 
     /// Its primitive edits, declared with [`coded!`].
     type Change<'a>: Coded<'a>;
@@ -78,6 +80,12 @@ pub(crate) trait Collection: Sized + 'static {
 
     /// About how much memory it holds, judged from `samples` members, or from all if that is zero.
     fn heap_bytes(&self, samples: usize) -> usize;
+
+    /// Moves a few allocations of `part` off pages that should be emptied, and gives the cursor to go
+    /// on from, if any. Cursors start at zero. The value may change, or be another, between calls.
+    fn defragment(&mut self, _part: usize, _cursor: u64, _effort: &mut Effort) -> Option<u64> {
+        None
+    }
 
     fn into_debris(self) -> Debris;
 
@@ -163,6 +171,15 @@ pub(super) trait AnyType: Sync {
     fn name(&self) -> &'static str;
     fn encoding(&self, entry: &Entry) -> &'static str;
     fn heap_bytes(&self, entry: &Entry, samples: usize) -> usize;
+    fn movable_parts(&self) -> usize;
+    /// The value must be big, and not shared.
+    fn defragment(
+        &self,
+        entry: &mut Entry,
+        part: usize,
+        cursor: u64,
+        effort: &mut Effort,
+    ) -> Option<u64>;
     fn prefetch(&self, entry: &Entry, member: &[u8], stage: Stage);
     fn member_deadline(&self, entry: &Entry) -> Option<UnixMs>;
     fn perished_members(&self, entry: &Entry, now: UnixMs) -> Option<usize>;
@@ -216,6 +233,20 @@ impl<T: Collection> AnyType for Type<T> {
             View::Packed(_) => 0,
             View::Big(value) => size_of::<T>() + value.heap_bytes(samples),
         }
+    }
+
+    fn movable_parts(&self) -> usize {
+        T::MOVABLE_PARTS
+    }
+
+    fn defragment(
+        &self,
+        entry: &mut Entry,
+        part: usize,
+        cursor: u64,
+        effort: &mut Effort,
+    ) -> Option<u64> {
+        entry.big_mut::<T>().defragment(part, cursor, effort)
     }
 
     fn prefetch(&self, entry: &Entry, member: &[u8], stage: Stage) {

@@ -4,7 +4,7 @@
 //! fence is never read. Fences are copies, so they outlive the items that they were made from.
 
 use super::{Key, Leaf, Target, WIDTH, Weighted};
-use crate::store::{Cell, Item};
+use crate::store::{Cell, Effort, Item};
 
 /// A full leaf shares with a neighbour that has so much room, and splits only when neither has.
 /// That leaves them nearly full when keys come in order, and about six sevenths full otherwise.
@@ -112,6 +112,16 @@ impl Branch {
     #[inline]
     pub(super) fn child_at(&self, rank: &mut usize) -> &Node {
         &self.children[self.index_at(rank)].node
+    }
+
+    /// The same as [`Self::child_at`], and moves that child's fence if its page should be emptied.
+    pub(super) fn defragment_at(&mut self, rank: &mut usize, effort: &mut Effort) -> &mut Node {
+        let index = self.index_at(rank);
+        let child = &mut self.children[index];
+        if let Some(name) = &mut child.fence_name {
+            name.defragment(effort);
+        }
+        &mut child.node
     }
 
     /// Counts `key` in and gives the child that is to take it, which has room. So must this branch.

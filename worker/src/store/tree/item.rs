@@ -1,6 +1,6 @@
 //! What a tree holds: a name and its weight in one cell.
 
-use crate::store::{Cell, Item, prefetch};
+use crate::store::{Cell, Effort, Item, prefetch};
 
 /// A place in a tree's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,6 +37,12 @@ impl Weighted {
     #[inline]
     pub(super) fn is(&self, other: &Self) -> bool {
         std::ptr::eq(self.0.meta(), other.0.meta())
+    }
+
+    /// See [`Cell::defragment`].
+    #[inline]
+    pub(super) fn defragment(&mut self, effort: &mut Effort) -> bool {
+        self.0.defragment(effort)
     }
 
     /// The memory that the cell takes.

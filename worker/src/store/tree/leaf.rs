@@ -5,8 +5,11 @@
 
 use std::ops::Range;
 
+use allocator_api2::vec::Vec;
+
 use super::{Key, WIDTH, Weighted};
-use crate::store::{Item, prefetch};
+use crate::store::slab::InSlab;
+use crate::store::{Effort, Item, prefetch};
 
 /// A leaf's weights take up to so many bits of a new scale. The rest is margin on both sides.
 const SPAN_BITS: u32 = 13;
@@ -14,7 +17,8 @@ const MARGIN: u64 = ((1 << u16::BITS) - (1 << SPAN_BITS)) / 2;
 const ITEMS_PER_LINE: usize = 8;
 
 pub(super) struct Leaf {
-    items: Vec<Weighted>,
+    /// In the slab, which returns the pages of a freed tree a few at a time.
+    items: Vec<Weighted, InSlab>,
     scale: Scale,
 }
 
@@ -44,7 +48,7 @@ impl Scale {
 
 impl Default for Leaf {
     fn default() -> Self {
-        Self { items: Vec::with_capacity(WIDTH), scale: Scale::default() }
+        Self { items: Vec::with_capacity_in(WIDTH, InSlab::default()), scale: Scale::default() }
     }
 }
 
@@ -54,7 +58,7 @@ impl Leaf {
         &self.items
     }
 
-    pub(super) fn into_items(self) -> Vec<Weighted> {
+    pub(super) fn into_items(self) -> Vec<Weighted, InSlab> {
         self.items.iter().for_each(Item::prefetch);
         self.items
     }
@@ -87,6 +91,25 @@ impl Leaf {
     #[inline]
     pub(super) fn remove(&mut self, index: usize) -> Weighted {
         self.items.remove(index)
+    }
+
+    /// See [`super::Tree::defragment`].
+    pub(super) fn defragment(
+        &mut self,
+        effort: &mut Effort,
+        mut moved: impl FnMut(u64, &Weighted),
+    ) {
+        if effort.picks(self.items.as_ptr()) {
+            let old = std::mem::replace(&mut self.items, Self::default().items);
+            self.items.extend(old);
+        }
+        for item in self.items.iter_mut() {
+            let word = item.word();
+            if item.defragment(effort) {
+                effort.count_fetch();
+                moved(word, item);
+            }
+        }
     }
 
     /// Moves the upper half into a new leaf.

@@ -22,7 +22,7 @@ use branch::{Branch, Node};
 pub(crate) use item::{Key, Weighted};
 use leaf::Leaf;
 
-use super::Item;
+use super::{Effort, Item};
 
 /// The most items of a leaf, and the most children of a branch.
 const WIDTH: usize = 64;
@@ -98,6 +98,27 @@ impl Tree {
     /// About how much memory the nodes take, since branches add little to the leaves.
     pub(crate) fn node_bytes(&self) -> usize {
         self.root.leaf_count() * (WIDTH * size_of::<Weighted>() + Branch::BYTES_PER_CHILD)
+    }
+
+    /// Moves the leaf that has `rank`, and its items, off pages that should be emptied. `moved` is
+    /// told each such item and its old word. Gives the first rank of the next leaf, if there is one.
+    pub(crate) fn defragment(
+        &mut self,
+        rank: usize,
+        effort: &mut Effort,
+        moved: impl FnMut(u64, &Weighted),
+    ) -> Option<usize> {
+        let (mut node, mut index) = ((rank < self.len).then_some(&mut self.root)?, rank);
+        loop {
+            effort.count_fetch();
+            match node {
+                Node::Branch(branch) => node = branch.defragment_at(&mut index, effort),
+                Node::Leaf(leaf) => {
+                    leaf.defragment(effort, moved);
+                    return Some(rank - index + leaf.items().len()).filter(|&next| next < self.len);
+                }
+            }
+        }
     }
 
     /// Takes the tree apart, freeing each node as its last item is taken.

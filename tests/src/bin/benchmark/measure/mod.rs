@@ -5,6 +5,7 @@ pub(crate) mod checkpoint;
 pub(crate) mod idle;
 pub(crate) mod memory;
 pub(crate) mod recovery;
+pub(crate) mod release;
 pub(crate) mod restart;
 pub(crate) mod speed;
 pub(crate) mod stall;

@@ -151,6 +151,11 @@ impl Hash {
         self.cells.heap_bytes(samples, Cell::capacity) + deadlines
     }
 
+    /// Table 0 has the fields, and table 1 their deadlines.
+    pub(super) fn table_mut(&mut self, number: usize) -> Option<&mut Table<Cell<0>>> {
+        if number == 0 { Some(&mut self.cells) } else { Some(&mut self.expiring.as_mut()?.cells) }
+    }
+
     pub(super) fn into_pieces(self) -> impl Iterator<Item = ()> {
         let deadlines = self.expiring.into_iter().flat_map(|expiring| expiring.into_pieces());
         self.cells.into_items().map(drop).chain(deadlines)

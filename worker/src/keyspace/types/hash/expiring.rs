@@ -12,7 +12,7 @@ const DEADLINE_BYTES: usize = 6;
 const MARK_BYTES: usize = 10;
 
 pub(super) struct Expiring {
-    cells: Table<Cell<0>>,
+    pub(super) cells: Table<Cell<0>>,
     index: Deadlines,
     /// When the expired fields were last counted, and their number. A backlog of millions takes long
     /// to sweep, and is not counted again for each HLEN meanwhile.

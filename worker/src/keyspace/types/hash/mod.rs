@@ -17,7 +17,7 @@ use ruvio_shared::settings::EventClasses;
 use super::{Chunk, Collection, Editor, TableCursor, View};
 use crate::codec::{Malformed, coded};
 use crate::keyspace::{Cause, UnixMs};
-use crate::store::{Debris, Stage};
+use crate::store::{Debris, Effort, Stage};
 
 /// The latest deadline that Redis lets a field have, in the year 4199.
 pub(crate) const MAX_DEADLINE: UnixMs = (1 << 46) - 1;
@@ -108,6 +108,7 @@ impl Collection for Hash {
     const KIND: u8 = 1;
     const NAME: &'static str = "hash";
     const CLASS: EventClasses = EventClasses::HASH;
+    const MOVABLE_PARTS: usize = 2;
 
     type Change<'a> = Change<'a>;
     type Cursor = TableCursor;
@@ -188,6 +189,10 @@ impl Collection for Hash {
 
     fn heap_bytes(&self, samples: usize) -> usize {
         self.held_bytes(samples)
+    }
+
+    fn defragment(&mut self, part: usize, cursor: u64, effort: &mut Effort) -> Option<u64> {
+        self.table_mut(part)?.defragment(cursor, effort, |cell, effort| _ = cell.defragment(effort))
     }
 
     fn into_debris(self) -> Debris {

@@ -14,7 +14,7 @@ use ruvio_shared::settings::EventClasses;
 
 use super::{Chunk, Collection, Editor, View};
 use crate::codec::Malformed;
-use crate::store::Debris;
+use crate::store::{Debris, Effort};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum End {
@@ -102,6 +102,7 @@ impl Collection for List {
     const KIND: u8 = 2;
     const NAME: &'static str = "list";
     const CLASS: EventClasses = EventClasses::LIST;
+    const MOVABLE_PARTS: usize = 1;
 
     type Change<'a> = Change<'a>;
     /// How many items have been saved.
@@ -149,6 +150,11 @@ impl Collection for List {
 
     fn heap_bytes(&self, samples: usize) -> usize {
         self.heap_bytes(samples)
+    }
+
+    fn defragment(&mut self, _: usize, cursor: u64, effort: &mut Effort) -> Option<u64> {
+        self.node_mut(cursor as usize)?.defragment(effort);
+        Some(cursor + 1)
     }
 
     fn into_debris(self) -> Debris {

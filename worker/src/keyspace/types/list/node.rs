@@ -13,6 +13,7 @@ use allocator_api2::boxed::Box;
 
 use super::End;
 use super::run::Run;
+use crate::store::Effort;
 use crate::store::slab::InSlab;
 
 /// The most that a node holds, unless that is a single item.
@@ -129,6 +130,13 @@ impl Node {
     #[inline]
     pub(super) fn capacity(&self) -> usize {
         self.buffer.len()
+    }
+
+    /// Moves the buffer if its page should be emptied.
+    pub(super) fn defragment(&mut self, effort: &mut Effort) {
+        if effort.picks(self.buffer.as_ptr()) {
+            self.buffer = Box::from(&*self.buffer);
+        }
     }
 
     /// Adds `item` if there is room for it at `end`, and says whether there was.

@@ -16,7 +16,7 @@ use ruvio_shared::settings::EventClasses;
 
 use super::{Chunk, Collection, Editor, TableCursor, View};
 use crate::codec::Malformed;
-use crate::store::{Cell, Debris, Item, Stage, Table};
+use crate::store::{Cell, Debris, Effort, Item, Stage, Table};
 
 pub(crate) struct Set {
     table: Table<Cell<0>>,
@@ -124,6 +124,7 @@ impl Collection for Set {
     const KIND: u8 = 3;
     const NAME: &'static str = "set";
     const CLASS: EventClasses = EventClasses::SET;
+    const MOVABLE_PARTS: usize = 1;
 
     type Change<'a> = Change<'a>;
     type Cursor = TableCursor;
@@ -177,6 +178,10 @@ impl Collection for Set {
 
     fn heap_bytes(&self, samples: usize) -> usize {
         self.table.heap_bytes(samples, Cell::capacity)
+    }
+
+    fn defragment(&mut self, _: usize, cursor: u64, effort: &mut Effort) -> Option<u64> {
+        self.table.defragment(cursor, effort, |cell, effort| _ = cell.defragment(effort))
     }
 
     fn into_debris(self) -> Debris {

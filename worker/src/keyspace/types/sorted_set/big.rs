@@ -1,14 +1,14 @@
 //! A big sorted set: a tree that owns the members' cells, and a table that finds them by name.
 //!
 //! Invariant: the table has one alias of each cell in the tree, and an alias leaves the table before
-//! its cell is freed.
+//! its cell is freed, or is replaced unread when its cell moves.
 
 use std::mem::ManuallyDrop;
 use std::ops::Range;
 
 use super::{Cut, Member};
 use crate::store::tree::{Items, Key, Target, Tree, Weighted};
-use crate::store::{Debris, Item, Place, Stage, Table};
+use crate::store::{Debris, Effort, Item, Place, Stage, Table};
 
 const SIGN: u64 = 1 << 63;
 /// How many members' slots are fetched together when many come or go.
@@ -21,6 +21,15 @@ pub(crate) struct SortedSet {
 
 /// Leads to a cell without owning it, and has a tag of its own.
 struct Alias(ManuallyDrop<Weighted>);
+
+impl Alias {
+    #[inline]
+    fn of(item: &Weighted) -> Self {
+        // SAFETY: the copy is never dropped, and by the invariant it is not followed once the cell
+        // has moved or been freed.
+        Self(ManuallyDrop::new(unsafe { std::ptr::read(item) }))
+    }
+}
 
 impl Item for Alias {
     #[inline]
@@ -158,10 +167,7 @@ impl SortedSet {
             }
             None => {
                 let item = Weighted::new(Key { weight, name });
-                // SAFETY: the copy is never dropped, the cell never moves, and by the invariant the
-                // copy is not used once the cell is freed.
-                let alias = ManuallyDrop::new(unsafe { std::ptr::read(&item) });
-                self.names.insert(lookup.hash, Alias(alias));
+                self.names.insert(lookup.hash, Alias::of(&item));
                 item
             }
         };
@@ -205,6 +211,17 @@ impl SortedSet {
 
     pub(super) fn bytes_judging_by(&self, samples: usize) -> usize {
         self.names.heap_bytes(samples, |alias| alias.0.capacity()) + self.order.node_bytes()
+    }
+
+    pub(super) fn defragment_names(&mut self, cursor: u64, effort: &mut Effort) -> Option<u64> {
+        self.names.defragment(cursor, effort, |_, effort| effort.count_look())
+    }
+
+    pub(super) fn defragment_order(&mut self, rank: usize, effort: &mut Effort) -> Option<usize> {
+        self.order.defragment(rank, effort, |old_word, item| {
+            let place = self.names.find_word(self.names.hash(item.key()), old_word);
+            self.names.replace(place.expect("each cell has an alias"), Alias::of(item));
+        })
     }
 
     pub(super) fn take_apart(self) -> Debris {

@@ -20,7 +20,7 @@ use ruvio_shared::settings::EventClasses;
 
 use super::{Chunk, Collection, Editor, View};
 use crate::codec::Malformed;
-use crate::store::{Debris, Stage, tree};
+use crate::store::{Debris, Effort, Stage, tree};
 
 /// How many members stay packed. No setting changes it.
 pub(in crate::keyspace) const MAX_PACKED_MEMBERS: usize = packed::MAX_MEMBERS;
@@ -195,6 +195,7 @@ impl Collection for SortedSet {
     const KIND: u8 = 4;
     const NAME: &'static str = "zset";
     const CLASS: EventClasses = EventClasses::SORTED_SET;
+    const MOVABLE_PARTS: usize = 2;
 
     type Change<'a> = Change<'a>;
     /// The next rank.
@@ -257,6 +258,13 @@ impl Collection for SortedSet {
 
     fn heap_bytes(&self, samples: usize) -> usize {
         self.bytes_judging_by(samples)
+    }
+
+    fn defragment(&mut self, part: usize, cursor: u64, effort: &mut Effort) -> Option<u64> {
+        match part {
+            0 => self.defragment_names(cursor, effort),
+            _ => self.defragment_order(cursor as usize, effort).map(|rank| rank as u64),
+        }
     }
 
     fn into_debris(self) -> Debris {

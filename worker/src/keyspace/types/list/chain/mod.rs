@@ -45,6 +45,10 @@ impl Chain {
         self.nodes.capacity() * size_of::<Node>() + bytes * self.nodes.len() / count
     }
 
+    pub(super) fn node_mut(&mut self, number: usize) -> Option<&mut Node> {
+        self.nodes.get_mut(number)
+    }
+
     pub(super) fn into_debris(self) -> Debris {
         Box::new(self.nodes.into_iter().map(drop))
     }
