@@ -99,6 +99,7 @@ fn memory(shard: &Shard, report: &mut Report) {
     report.size("used_memory_rss", resident);
     report.size("used_memory_lua", shard.board.total(Gauge::LuaBytes));
     report.size("used_memory_scripts", shard.board.total(Gauge::CachedScriptBytes));
+    report.field("active_defrag_running", shard.board.total(Gauge::IsDefragmenting));
     // Each shard has a copy of the same scripts.
     let scripts = shard.board.rows().iter().map(|row| row.get(Gauge::CachedScripts)).max();
     report.field("number_of_cached_scripts", scripts.unwrap_or(0));
