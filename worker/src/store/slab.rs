@@ -370,9 +370,9 @@ mod tests {
 
         let stranded = cells.iter().filter(|cell| stranded_bytes(cell.addr().get()).is_some());
         // SAFETY: likewise, and the old address is not used again.
-        let moves = stranded.map(|&cell| unsafe { reallocate(cell, 100, 100) }).count();
+        let moved = Vec::from_iter(stranded.map(|&cell| unsafe { reallocate(cell, 100, 100) }));
         assert_eq!(surplus_bytes(), 0);
-        assert!(moves < cells.len() / 8, "{moves}");
+        assert!(moved.len() < cells.len() / 8, "{}", moved.len());
     }
 
     #[test]
