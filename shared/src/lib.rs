@@ -10,3 +10,4 @@ pub mod resp;
 pub mod settings;
 pub mod slot;
 pub mod sys;
+pub mod tls;

@@ -5,6 +5,7 @@ mod full_disk;
 mod kills;
 mod libraries;
 mod protected_mode;
+mod tls;
 
 use std::process::{Command, Stdio};
 use std::{env, thread};

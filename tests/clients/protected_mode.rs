@@ -15,6 +15,7 @@ fn turn_strangers_away() {
     run("ip link set lo up");
     let guarded = Ruvio::builder().shards(2).start();
     let open = Ruvio::builder().flag("--protected-mode", false).start();
+    let secure = Ruvio::builder().tls().start();
     let mut local = guarded.client();
 
     // From here on, new connections come from an address that is not loopback.
@@ -26,6 +27,8 @@ fn turn_strangers_away() {
         assert!(stranger.run("SET planted 1").error().starts_with("DENIED "));
         assert!(stranger.is_closed());
     }
+    let mut stranger = secure.client();
+    assert!(stranger.run("PING").error().starts_with("DENIED ") && stranger.is_closed());
     assert!(local.run("GET planted").is_nil());
     assert_eq!(local.info("rejected_connections"), "2");
     assert_eq!(open.client().run("SET welcome 1"), Value::ok());

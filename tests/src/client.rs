@@ -1,21 +1,21 @@
 //! A small blocking RESP2 and RESP3 client. Every read and write has a timeout.
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
-use std::net::{Ipv4Addr, TcpStream};
+use std::net::TcpStream;
 use std::os::fd::AsRawFd;
 use std::thread;
 use std::time::Duration;
 
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, SockaddrIn, bind, connect, socket};
 
-use crate::{PATIENCE, Value, split_words};
+use crate::{PATIENCE, Stream, Tls, Value, split_words};
 
 /// A request up to this size fits the socket's buffers, so writing it cannot block on replies.
 const SMALL_REQUEST_BYTES: usize = 16 * 1024;
 
 /// One connection to a loopback port.
 pub struct Client {
-    input: BufReader<TcpStream>,
+    input: BufReader<Stream>,
 }
 
 /// The bytes of one request.
@@ -36,7 +36,11 @@ impl Client {
     }
 
     pub fn try_connect(port: u16) -> io::Result<Self> {
-        Self::over(TcpStream::connect_timeout(&(Ipv4Addr::LOCALHOST, port).into(), PATIENCE)?)
+        Self::open(port, None)
+    }
+
+    pub fn open(port: u16, tls: Option<&Tls>) -> io::Result<Self> {
+        Ok(Self { input: BufReader::new(Stream::connect(port, tls)?) })
     }
 
     /// Connects from the loopback address `127.0.0.host`.
@@ -44,14 +48,7 @@ impl Client {
         let socket = socket(AddressFamily::Inet, SockType::Stream, SockFlag::SOCK_CLOEXEC, None)?;
         bind(socket.as_raw_fd(), &SockaddrIn::new(127, 0, 0, host, 0))?;
         connect(socket.as_raw_fd(), &SockaddrIn::new(127, 0, 0, 1, port))?;
-        Self::over(socket.into())
-    }
-
-    fn over(stream: TcpStream) -> io::Result<Self> {
-        stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
-        stream.set_write_timeout(Some(PATIENCE))?;
-        Ok(Self { input: BufReader::new(stream) })
+        Ok(Self { input: BufReader::new(Stream::over(socket.into(), None)?) })
     }
 
     /// Switches this connection to RESP3.
@@ -63,7 +60,7 @@ impl Client {
 
     /// The socket, to change a timeout or shut down one direction.
     pub fn socket(&self) -> &TcpStream {
-        self.input.get_ref()
+        self.input.get_ref().socket()
     }
 
     /// Runs a command written as in redis-cli: `run(r#"SET greeting "hello\n""#)`.
@@ -91,7 +88,7 @@ impl Client {
 
     pub fn try_pipeline(&mut self, commands: &[Vec<impl AsRef<[u8]>>]) -> io::Result<Vec<Value>> {
         let requests = commands.iter().map(|words| encode(words)).collect::<Vec<_>>().concat();
-        if requests.len() <= SMALL_REQUEST_BYTES {
+        if requests.len() <= SMALL_REQUEST_BYTES || !self.input.get_ref().is_plain() {
             self.try_send_raw(requests)?;
             return Value::read_many(&mut self.input, commands.len());
         }
@@ -116,7 +113,8 @@ impl Client {
     }
 
     pub fn try_send_raw(&mut self, bytes: impl AsRef<[u8]>) -> io::Result<()> {
-        self.socket().write_all(bytes.as_ref())
+        let stream = self.input.get_mut();
+        stream.write_all(bytes.as_ref()).and_then(|()| stream.flush())
     }
 
     #[track_caller]

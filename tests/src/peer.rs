@@ -35,9 +35,14 @@ impl Peer {
         let dir = TempDir::new().expect("a temporary directory can be created");
         let program = env::var_os(variable).unwrap_or_else(|| program.into());
         let port = ports.get(0).to_string();
-        let basics =
-            ["--bind", "127.0.0.1", "--port", &port, "--save", "", "--locale-collate", "C"];
-        let arguments: Vec<_> = basics.iter().chain(arguments).map(ToString::to_string).collect();
+        let basics = ["--bind", "127.0.0.1", "--save", "", "--locale-collate", "C"];
+        let listening: &[&str] = if arguments.contains(&"--tls-cert-file") {
+            &["--port", "0", "--tls-port", &port]
+        } else {
+            &["--port", &port]
+        };
+        let arguments: Vec<_> =
+            basics.iter().chain(listening).chain(arguments).map(ToString::to_string).collect();
         let process = launch(&program, &arguments, dir.path());
         process.wait_for_log("Ready to accept connections");
         Self { process, ports, dir, program, arguments }

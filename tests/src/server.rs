@@ -9,7 +9,9 @@ use nix::sys::resource::{Resource, setrlimit};
 use tempfile::TempDir;
 
 use crate::process::Process;
-use crate::{Client, Ports, Signal, eventually, is_alive, key_for_shard, signal, wait_for};
+use crate::{
+    Client, Ports, Signal, Tls, eventually, is_alive, key_for_shard, pem_file, signal, wait_for,
+};
 
 const READY: &str = "ready to accept connections";
 const CONFIG_FILE: &str = "ruvio.toml";
@@ -31,6 +33,7 @@ pub struct Builder {
     arguments: Vec<String>,
     variables: Vec<(String, String)>,
     toml: String,
+    tls: Option<Tls>,
     open_files: Option<(u64, u64)>,
 }
 
@@ -53,6 +56,16 @@ impl Builder {
     pub fn env(mut self, name: &str, value: impl ToString) -> Self {
         self.variables.push((name.to_owned(), value.to_string()));
         self
+    }
+
+    /// Turns TLS on with the test certificate, for the server and for [`Ruvio::client`].
+    pub fn tls(self) -> Self {
+        self.tls_files(pem_file("server.crt"), pem_file("server.key"))
+    }
+
+    pub fn tls_files(mut self, certificate: String, key: String) -> Self {
+        self.tls = Some(Tls::anonymous());
+        self.flag("--tls-cert", certificate).flag("--tls-key", key)
     }
 
     /// Adds lines to the config file.
@@ -147,7 +160,8 @@ impl Ruvio {
 
     #[track_caller]
     pub fn client_of(&self, shard: usize) -> Client {
-        Client::connect(self.port_of(shard))
+        Client::open(self.port_of(shard), self.builder.tls.as_ref())
+            .expect("the server accepts a connection")
     }
 
     /// A key that starts with `name` and belongs to `shard`.

@@ -26,6 +26,10 @@ impl Buffer {
         &self.bytes[self.start..]
     }
 
+    pub(crate) fn unread_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes[self.start..]
+    }
+
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.bytes.len() - self.start

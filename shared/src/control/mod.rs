@@ -12,6 +12,7 @@ pub use self::channel::Channel;
 use crate::data_dir::Published;
 use crate::settings::Settings;
 use crate::slot::ShardId;
+use crate::tls::Credentials;
 
 /// A worker's exit code when a restart cannot mend what ended it (`EX_CONFIG` in sysexits).
 pub const EXIT_FATAL: u8 = 78;
@@ -40,6 +41,8 @@ pub struct Start {
     pub supervisor_pid: u32,
     /// When the supervisor started, since the Unix epoch.
     pub started_at_ms: u64,
+    /// The TLS files as they were when last found sound.
+    pub tls: Option<Credentials>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -63,6 +66,8 @@ pub enum ToWorker {
     Relayed { generation: u64, ticket: Option<u64>, updates: Vec<Update> },
     /// No worker serves any more without the updates up to `ticket`. A lone worker is not told.
     Settled { ticket: u64 },
+    /// The TLS files have changed, and new clients get these.
+    Tls(Box<Credentials>),
     /// Finish up and exit, after a final checkpoint has been published if `save` is set.
     Shutdown { save: bool },
 }

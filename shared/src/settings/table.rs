@@ -168,6 +168,19 @@ declare_settings! {
         /// Only for a network that is already private.
         allow_unauthenticated_public: bool = false, Switch,
             "RUVIO_ALLOW_UNAUTHENTICATED", "allow-unauthenticated";
+        /// A PEM file with the server's certificate, then its issuers. With it, every port speaks
+        /// only TLS.
+        tls_cert: Option<PathBuf> = None, Optional(FilePath),
+            "RUVIO_TLS_CERT", "tls-cert";
+        /// A PEM file with that certificate's private key.
+        tls_key: Option<PathBuf> = None, Optional(FilePath),
+            "RUVIO_TLS_KEY", "tls-key";
+        /// A PEM file with the issuers that a client's certificate must chain to, if it shows one.
+        tls_client_ca: Option<PathBuf> = None, Optional(FilePath),
+            "RUVIO_TLS_CLIENT_CA", "tls-client-ca";
+        /// Turns away TLS clients that show no certificate.
+        tls_client_auth: bool = false, Switch,
+            "RUVIO_TLS_CLIENT_AUTH", "tls-client-auth";
     }
 
     [memory] Memory {

@@ -17,6 +17,7 @@ impl Layers {
         self.lower_connection_caps();
         self.check_sync_worker();
         self.check_script_time();
+        self.check_tls();
         if !is_loopback(self.settings.address.ip()) {
             self.check_public_address();
         }
@@ -86,6 +87,25 @@ impl Layers {
                 "{mode} does not go with {profile}; use the always profile, or set sync_worker to auto"
             ));
         }
+    }
+
+    fn check_tls(&mut self) {
+        let security = &self.settings.security;
+        let (has_ca, needs_ca) = (security.tls_client_ca.is_some(), security.tls_client_auth);
+        let (given, missing) = match (security.tls_cert.is_some(), security.tls_key.is_some()) {
+            (true, false) => ("security.tls_cert", "security.tls_key"),
+            (false, true) => ("security.tls_key", "security.tls_cert"),
+            (true, true) if needs_ca && !has_ca => {
+                ("security.tls_client_auth", "security.tls_client_ca")
+            }
+            (false, false) if needs_ca || has_ca => {
+                let warning = "no client certificate is checked, as security.tls_cert is not set";
+                return self.warnings.push(warning.to_owned());
+            }
+            _ => return,
+        };
+        let given = self.cite(given);
+        self.problems.push(format!("{given} needs {missing}; set both or neither"));
     }
 
     fn check_script_time(&mut self) {

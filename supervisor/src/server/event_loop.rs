@@ -4,6 +4,7 @@
 //! each turn then does whatever is due.
 
 use std::io::{self, ErrorKind};
+use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, anyhow};
@@ -13,8 +14,10 @@ use nix::sys::signal::Signal;
 use ruvio_shared::board::{Board, Exit, ShardState};
 use ruvio_shared::control::{EXIT_FATAL, Start, ToSupervisor, ToWorker};
 use ruvio_shared::slot::ShardId;
+use ruvio_shared::tls::Credentials;
 use signal_hook_mio::v1_0::Signals;
 
+use super::certificates;
 use super::listeners::Listeners;
 use super::mesh::{Mesh, link};
 use super::publisher::{Outcome, Publisher, Report};
@@ -78,6 +81,7 @@ pub(super) struct Supervisor<'board> {
     relay: Relay,
     /// Absent when nothing is stored.
     publisher: Option<Publisher>,
+    renewals: Receiver<Credentials>,
     phase: Phase,
     next_check: Instant,
     /// The first thing that went wrong, which decides the exit status.
@@ -101,6 +105,7 @@ impl<'board> Supervisor<'board> {
             rounds: Rounds::new(start.settings.shards),
             relay: Relay::new(&start),
             publisher: storage.map(|storage| Publisher::start(storage, waker)).transpose()?,
+            renewals: certificates::watch(&start)?,
             start,
             cores,
             poll,
@@ -169,6 +174,7 @@ impl<'board> Supervisor<'board> {
                 self.start_due_workers(now);
                 self.mesh.settle(|lower, higher| link(&mut self.shards, lower, higher));
                 self.announce_when_ready();
+                self.hand_out_renewals();
             }
         }
         self.relay.advance(&mut self.shards, now);
@@ -264,6 +270,15 @@ impl<'board> Supervisor<'board> {
         }
         self.mesh.join(id, self.start.settings.shards);
         Ok(())
+    }
+
+    fn hand_out_renewals(&mut self) {
+        while let Ok(credentials) = self.renewals.try_recv() {
+            let message = ToWorker::Tls(Box::new(credentials.clone()));
+            self.workers().for_each(|worker| worker.send(&message, None));
+            self.start.tls = Some(credentials);
+            info!("reloaded the TLS files");
+        }
     }
 
     fn announce_when_ready(&mut self) {

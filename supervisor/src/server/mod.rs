@@ -2,6 +2,7 @@
 //! supervises.
 
 mod backoff;
+mod certificates;
 mod cores;
 mod descriptors;
 mod event_loop;
@@ -41,6 +42,7 @@ pub(crate) fn run(mut settings: Settings, users: Vec<Change>) -> Result<()> {
     info!("Ruvio {} is starting, as process {}", env!("CARGO_PKG_VERSION"), std::process::id());
     descriptors::make_room(&mut settings)?;
     secure_stack()?;
+    let tls = certificates::load(&settings.security).context("cannot start")?;
     let storage = Storage::open(&settings)?;
     let listeners = Listeners::bind(&settings)?;
     let clients = settings.connections.max_global;
@@ -51,7 +53,7 @@ pub(crate) fn run(mut settings: Settings, users: Vec<Change>) -> Result<()> {
         )
     })?;
     let cores = cores::choose(&settings.cpu_set);
-    let start = start_message(settings, users, &board, storage.as_ref())?;
+    let start = Start { tls, ..start_message(settings, users, &board, storage.as_ref())? };
     Supervisor::new(start, cores, listeners, &board, storage)?.run(signals)
 }
 
@@ -68,7 +70,7 @@ fn secure_stack() -> Result<()> {
         .context("cannot raise the limit on the stack")
 }
 
-/// What every worker is told, but for its shard and core.
+/// What every worker is told, but for its shard, its core and the TLS files.
 fn start_message(
     settings: Settings,
     users: Vec<Change>,
@@ -87,6 +89,7 @@ fn start_message(
         hash_seed: storage.map_or_else(getrandom::u64, |storage| Ok(storage.at_start.history))?,
         supervisor_pid: std::process::id(),
         started_at_ms: now_ms(),
+        tls: None,
     })
 }
 

@@ -16,6 +16,7 @@ mod protocol;
 mod pubsub;
 mod scripts;
 mod supervisor;
+mod tls;
 mod tracking;
 mod transactions;
 mod users;

@@ -231,6 +231,7 @@ fn slots(context: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
 }
 
 fn shards(context: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
+    let has_tls = context.shard.settings().security.tls_cert.is_some();
     let nodes = Cluster::of(context)?.nodes();
     reply.array(nodes.len());
     for node in nodes {
@@ -239,9 +240,12 @@ fn shards(context: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
         reply.integer(*node.slots.start());
         reply.integer(*node.slots.end());
         reply.field("nodes").array(1);
-        reply.map(7);
+        reply.map(7 + usize::from(has_tls));
         reply.field("id").bulk(node.id());
         reply.field("port").integer(node.port);
+        if has_tls {
+            reply.field("tls-port").integer(node.port);
+        }
         reply.field("ip").bulk(node.host);
         reply.field("endpoint").bulk(node.host);
         reply.field("role").bulk("master");

@@ -39,6 +39,7 @@ impl Player {
             hash_seed: 1,
             supervisor_pid: 1,
             started_at_ms: START_MS,
+            tls: None,
         };
         Self {
             shard: Shard::new(start, board, START_MS),

@@ -10,6 +10,7 @@ use ruvio_shared::settings::Settings;
 
 use super::endpoints::Next;
 use super::socket::Socket;
+use super::tls::Tunnel;
 use crate::commands::{Shard, Vitals};
 use crate::session::{Pause, Session};
 
@@ -19,6 +20,7 @@ const LINGER: Duration = Duration::from_secs(2);
 
 pub(super) struct Connection {
     pub(super) socket: Socket<TcpStream>,
+    tunnel: Option<Box<Tunnel>>,
     /// When bytes last moved.
     active_at: Instant,
     received_bytes: u64,
@@ -36,9 +38,10 @@ enum Phase {
 }
 
 impl Connection {
-    pub(super) fn new(stream: TcpStream, now: Instant) -> Self {
+    pub(super) fn new(stream: TcpStream, tunnel: Option<Box<Tunnel>>, now: Instant) -> Self {
         Self {
             socket: Socket::new(stream),
+            tunnel,
             active_at: now,
             received_bytes: 0,
             sent_bytes: 0,
@@ -47,7 +50,8 @@ impl Connection {
     }
 
     pub(super) fn finish(&mut self) {
-        self.phase = if self.phase == Phase::Open { Phase::Finishing } else { Phase::Broken };
+        let is_open = self.phase == Phase::Open && !self.is_handshaking();
+        self.phase = if is_open { Phase::Finishing } else { Phase::Broken };
     }
 
     pub(super) fn abort(&mut self) {
@@ -78,11 +82,21 @@ impl Connection {
     }
 
     #[inline]
-    pub(super) fn receive(&mut self, session: &mut Session, shard: &Shard, now: Instant) {
+    pub(super) fn receive(
+        &mut self,
+        session: &mut Session,
+        shard: &Shard,
+        now: Instant,
+        handshake_steps: &mut usize,
+    ) {
         if !self.wants_input(session, shard.settings()) {
             return;
         }
-        match self.socket.receive(&mut session.input) {
+        let received = match &mut self.tunnel {
+            None => self.socket.receive(&mut session.input),
+            Some(tunnel) => tunnel.receive(&mut self.socket, &mut session.input, handshake_steps),
+        };
+        match received {
             Ok(_) if session.client.closing => session.input.clear(),
             Ok(0) => {}
             Ok(len) => {
@@ -103,12 +117,15 @@ impl Connection {
         shard: &Shard,
         now: Instant,
     ) -> Next {
-        let may_send = |socket: &Socket<_>, session: &Session| {
-            socket.writable && !held && !session.output.is_empty()
-        };
         let mut made_room = false;
-        if may_send(&self.socket, session) {
-            match self.socket.send(&mut session.output) {
+        if self.may_send(session, held) {
+            let sent = match &mut self.tunnel {
+                None => self.socket.send(&mut session.output),
+                Some(tunnel) => {
+                    tunnel.send(&mut self.socket, (!held).then_some(&mut session.output))
+                }
+            };
+            match sent {
                 Ok(0) => {}
                 Ok(len) => {
                     (self.active_at, made_room) = (now, session.pause == Pause::Waiting);
@@ -122,10 +139,11 @@ impl Connection {
             || session.is_cut_off
             || self.is_answered(session) && self.wind_up(session, now)
         {
+            self.close_tunnel();
             return Next::Close;
         }
         let has_work =
-            made_room || session.pause == Pause::TurnOver || may_send(&self.socket, session);
+            made_room || session.pause == Pause::TurnOver || self.may_send(session, held);
         if has_work || self.wants_input(session, shard.settings()) {
             Next::Again
         } else {
@@ -143,11 +161,13 @@ impl Connection {
         let timeouts = &settings.timeouts;
         let limit = if self.phase == Phase::Lingering {
             LINGER
+        } else if self.is_handshaking() {
+            Duration::from_millis(timeouts.read_ms)
         } else if !self.socket.writable {
             Duration::from_millis(timeouts.write_ms)
         } else if !self.is_answered(session) || self.socket.readable {
             return false;
-        } else if !session.input.is_empty() {
+        } else if !session.input.is_empty() || self.tunnel_is(Tunnel::has_half_a_record) {
             Duration::from_millis(timeouts.read_ms)
         } else if session.awaits_pushes() {
             return false;
@@ -158,22 +178,47 @@ impl Connection {
     }
 
     #[inline]
+    fn tunnel_is(&self, test: impl FnOnce(&Tunnel) -> bool) -> bool {
+        self.tunnel.as_deref().is_some_and(test)
+    }
+
+    #[inline]
+    fn is_handshaking(&self) -> bool {
+        self.tunnel_is(Tunnel::is_handshaking)
+    }
+
+    /// False while the tunnel's last record waits for the socket.
+    fn close_tunnel(&mut self) -> bool {
+        self.tunnel.as_mut().is_none_or(|tunnel| tunnel.close(&mut self.socket))
+    }
+
+    #[inline]
+    fn may_send(&self, session: &Session, held: bool) -> bool {
+        let has_replies = !held && !session.output.is_empty() && !self.is_handshaking();
+        self.socket.writable && (has_replies || self.tunnel_is(Tunnel::has_unsent))
+    }
+
+    #[inline]
     fn is_answered(&self, session: &Session) -> bool {
         let has_requests = session.pause != Pause::NeedsInput && !session.client.closing;
         session.output.is_empty()
             && !session.awaits_replies()
             && !session.client.is_parked
             && !has_requests
+            && !self.tunnel_is(Tunnel::has_unsent)
     }
 
     /// Moves on once every request has been answered. True if the socket can be closed.
     #[inline]
     fn wind_up(&mut self, session: &Session, now: Instant) -> bool {
         if session.client.closing && self.phase == Phase::Open {
+            if !self.close_tunnel() {
+                return false;
+            }
             (self.phase, self.active_at) = (Phase::Lingering, now);
             return self.socket.at_end || self.socket.stream.shutdown(Shutdown::Write).is_err();
         }
-        self.socket.at_end || self.phase == Phase::Finishing
+        (self.socket.at_end || self.phase == Phase::Finishing) && self.close_tunnel()
     }
 
     #[inline]
@@ -186,7 +231,9 @@ impl Connection {
         };
         self.socket.readable
             && match self.phase {
-                Phase::Open => session.pause == Pause::NeedsInput || reads_ahead(),
+                Phase::Open => {
+                    session.pause == Pause::NeedsInput || reads_ahead() || self.is_handshaking()
+                }
                 Phase::Lingering => true,
                 Phase::Finishing | Phase::Broken => false,
             }

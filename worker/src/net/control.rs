@@ -56,6 +56,7 @@ impl Worker {
                 (ToWorker::Relayed { generation, ticket, updates }, ..) => {
                     self.shard.follow(generation, ticket, updates)
                 }
+                (ToWorker::Tls(credentials), ..) => self.tls.adopt(&credentials)?,
                 (ToWorker::Settled { ticket }, ..) => self.shard.relay.settled = ticket,
                 _ => {
                     return Err(io::Error::other(

@@ -1,6 +1,6 @@
 //! Accepts clients, and turns away those that may not come in.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
@@ -11,7 +11,6 @@ use nix::sys::resource::{Resource, getrlimit};
 use ruvio_shared::board::{Counter, Gauge, ShardState};
 use ruvio_shared::settings::{PortMode, Settings};
 
-use super::connection::Connection;
 use super::endpoints::Transport;
 use super::{Source, Worker};
 use crate::commands::{Client, CommandError, Seats};
@@ -128,8 +127,7 @@ impl Worker {
             Ok(seats) => seats,
             Err(refusal) => {
                 row.add(Counter::ConnectionsRejected, 1);
-                // The client may be gone already, and is being dropped either way.
-                let _ = stream.write(&[b"-", refusal.text(), b"\r\n"].concat());
+                self.turn_away(stream, &[b"-", refusal.text(), b"\r\n"].concat());
                 return Ok(());
             }
         };
@@ -156,7 +154,7 @@ impl Worker {
             session.dismiss(&DENIED, &mut self.shard);
         }
         self.shard.mail.connected.insert(id);
-        self.endpoints.insert(session, Transport::Socket(Connection::new(stream, self.now)));
+        self.endpoints.insert(session, Transport::Socket(self.connection_for(stream)));
         Ok(())
     }
 }

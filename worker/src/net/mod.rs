@@ -14,6 +14,7 @@ mod promises;
 mod roster;
 mod serve;
 mod socket;
+mod tls;
 mod upkeep;
 
 use std::io::{self, ErrorKind};
@@ -32,6 +33,7 @@ use ruvio_shared::board::Counter;
 use ruvio_shared::control::{ToSupervisor, WorkerChannel};
 use ruvio_shared::slot::ShardId;
 use serve::Cork;
+use tls::Tls;
 use upkeep::Upkeep;
 
 use crate::commands::Shard;
@@ -44,6 +46,7 @@ pub(crate) struct Worker {
     poll: Poll,
     control: WorkerChannel,
     listener: Listener,
+    tls: Tls,
     endpoints: Endpoints,
     /// By shard, as are the outboxes.
     links: Vec<Option<Link>>,
@@ -68,7 +71,7 @@ pub(crate) struct Worker {
 enum Source {
     Control,
     Listener,
-    /// A helper thread has finished a job.
+    /// A helper thread has finished a job, or a refused TLS client has stirred.
     Helper,
     Link(ShardId),
     Endpoint(usize),
@@ -126,6 +129,7 @@ impl Worker {
         Ok(Self {
             pacer: Pacer::new(shard.settings().connections.max_commands_per_second),
             upkeep: Upkeep::new(now, shard.row().get(Counter::Commands)),
+            tls: Tls::new(shard.start.tls.as_ref())?,
             shard,
             poll,
             control,
@@ -159,6 +163,7 @@ impl Worker {
             events.iter().try_for_each(|event| self.note(event))?;
             if !self.has_stopped_serving() {
                 self.accept_clients();
+                self.tls.begin_turn(self.now);
                 self.read_links();
                 self.serve_sessions();
             }

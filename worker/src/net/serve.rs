@@ -79,7 +79,7 @@ impl Worker {
         for &key in group {
             let Endpoint { session, transport, spent, .. } = self.endpoints.begin_turn(key);
             if let Transport::Socket(connection) = transport {
-                connection.receive(session, &self.shard, self.now);
+                connection.receive(session, &self.shard, self.now, &mut self.tls.steps_left);
                 // A shutdown answers what has been read without delay.
                 if let (Some(pacer), None) = (&self.pacer, &self.stopping) {
                     session.allowance = Some(pacer.allowance(spent, self.now));

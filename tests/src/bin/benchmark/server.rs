@@ -1,7 +1,6 @@
 //! Starts any of the three servers on the server core, and gives them one face.
 
 use std::fmt;
-use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::Range;
 use std::path::Path;
 
@@ -10,9 +9,9 @@ use clap::ValueEnum;
 use nix::sched::{CpuSet, sched_setaffinity};
 use nix::sys::statfs::{TMPFS_MAGIC, statfs};
 use nix::unistd::Pid;
-use ruvio_tests::{Client, Peer, Ruvio, Value};
+use ruvio_tests::{Client, Peer, Ruvio, Tls, Value, pem_file};
 
-use crate::load::{Load, Picker, Pressure, Step, Tally};
+use crate::load::{Address, Load, Picker, Pressure, Step, Tally};
 use crate::options::Options;
 use crate::scenarios::{Data, Setup};
 use crate::usage;
@@ -39,6 +38,7 @@ impl fmt::Display for Contender {
 pub(crate) struct Server {
     pub(crate) contender: Contender,
     process: Process,
+    address: Address,
 }
 
 enum Process {
@@ -51,20 +51,30 @@ impl Server {
     pub(crate) fn start(contender: Contender, setup: &Setup, options: &Options) -> Result<Self> {
         // A child inherits this, which confines its helper threads and its forks as well.
         move_to(options.server_core).context("--server-core")?;
+        let (certificate, key) = (pem_file("server.crt"), pem_file("server.key"));
+        let tls_flags =
+            ["--tls-cert-file", &certificate, "--tls-key-file", &key, "--tls-auth-clients", "no"];
+        let peer_flags = [setup.peer_flags, if setup.has_tls { &tls_flags } else { &[] }].concat();
         let process = match contender {
             Contender::Ruvio => {
                 let builder = Ruvio::builder().shards(setup.shards).args(setup.ruvio_flags);
+                let builder = if setup.has_tls { builder.tls() } else { builder };
                 Process::Ruvio(builder.flag("--cpu-set", options.server_core).start())
             }
-            Contender::Redis => Process::Peer(Peer::redis(setup.peer_flags)),
-            Contender::Valkey => Process::Peer(Peer::valkey(setup.peer_flags)),
+            Contender::Redis => Process::Peer(Peer::redis(&peer_flags)),
+            Contender::Valkey => Process::Peer(Peer::valkey(&peer_flags)),
         };
         move_to(options.load_core).context("--load-core")?;
-        let server = Self { contender, process };
+        let port = match &process {
+            Process::Ruvio(ruvio) => ruvio.port(),
+            Process::Peer(peer) => peer.port(),
+        };
+        let address = Address { port, tls: setup.has_tls.then(Tls::anonymous) };
+        let server = Self { contender, process, address };
         if options.only.len() == 1 {
             let tree = usage::process_tree(server.pid())?;
             let pids: Vec<String> = tree.iter().map(|process| process.pid.to_string()).collect();
-            eprintln!("{contender} on {}, pids {}", server.address(), pids.join(","));
+            eprintln!("{contender} on port {port}, pids {}", pids.join(","));
         }
         Ok(server)
     }
@@ -94,16 +104,12 @@ impl Server {
         Pid::from_raw(pid.cast_signed())
     }
 
-    pub(crate) fn address(&self) -> SocketAddr {
-        let port = match &self.process {
-            Process::Ruvio(ruvio) => ruvio.port(),
-            Process::Peer(peer) => peer.port(),
-        };
-        (Ipv4Addr::LOCALHOST, port).into()
+    pub(crate) fn address(&self) -> &Address {
+        &self.address
     }
 
     pub(crate) fn client(&self) -> Result<Client> {
-        Ok(Client::try_connect(self.address().port())?)
+        Ok(Client::open(self.address.port, self.address.tls.as_ref())?)
     }
 
     /// Runs `step` once for each of `items`, as quickly as possible.

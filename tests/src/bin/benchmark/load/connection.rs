@@ -1,21 +1,23 @@
 //! One connection of the load generator, with at most one batch in flight.
 
 use std::io::{ErrorKind, Read, Write};
-use std::net::SocketAddr;
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
-use mio::net::TcpStream;
+use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
+use ruvio_tests::Stream;
 
+use super::Address;
 use super::reply::{Check, mismatch};
 use super::request::{Picker, Template};
 
 const FIRST_INPUT_BYTES: usize = 1024;
 
 pub(super) struct Connection {
-    stream: TcpStream,
+    stream: Stream,
     batch: Vec<u8>,
     /// The part of `batch` that the socket has yet to take.
     unsent: Range<usize>,
@@ -30,16 +32,15 @@ pub(super) struct Connection {
 
 impl Connection {
     pub(super) fn open(
-        address: SocketAddr,
+        address: &Address,
         batch: Vec<u8>,
         registry: &Registry,
         token: Token,
     ) -> Result<Self> {
-        let stream = std::net::TcpStream::connect(address)?;
-        stream.set_nodelay(true)?;
-        stream.set_nonblocking(true)?;
-        let mut stream = TcpStream::from_std(stream);
-        registry.register(&mut stream, token, Interest::READABLE | Interest::WRITABLE)?;
+        let stream = Stream::connect(address.port, address.tls.as_ref())?;
+        stream.socket().set_nonblocking(true)?;
+        let mut source = SourceFd(&stream.socket().as_raw_fd());
+        registry.register(&mut source, token, Interest::READABLE | Interest::WRITABLE)?;
         Ok(Self {
             stream,
             batch,
@@ -78,7 +79,10 @@ impl Connection {
                 Err(error) => return Err(error.into()),
             }
         }
-        Ok(())
+        match self.stream.flush() {
+            Err(error) if error.kind() != ErrorKind::WouldBlock => Err(error.into()),
+            _ => Ok(()),
+        }
     }
 
     /// Reads and checks what has arrived. Returns true when that completed the batch.
@@ -113,11 +117,12 @@ impl Connection {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
                 Err(error) => return Err(error.into()),
             }
-            // By epoll(7), a short read has drained a stream, which saves a second call.
-            if self.input_length < self.input.len() {
+            if self.input_length == self.input.len() {
+                self.input.resize(self.input.len() * 2, 0);
+            } else if self.stream.is_plain() {
+                // By epoll(7), a short read has drained a socket, which saves a second call.
                 return Ok(());
             }
-            self.input.resize(self.input.len() * 2, 0);
         }
     }
 }

@@ -9,12 +9,12 @@ mod request;
 mod subscriber;
 
 use std::io::ErrorKind;
-use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use hdrhistogram::Histogram;
 use mio::{Events, Poll, Token};
+use ruvio_tests::Tls;
 
 use connection::Connection;
 use reply::Check;
@@ -28,6 +28,12 @@ const PATIENCE: Duration = Duration::from_secs(20);
 
 /// A command with placeholders (see [`request`]) and what it must answer.
 pub(crate) type Step<'a> = (&'a str, Expect);
+
+/// Where on loopback a server listens, and how.
+pub(crate) struct Address {
+    pub(crate) port: u16,
+    pub(crate) tls: Option<Tls>,
+}
 
 /// How hard a load presses.
 #[derive(Clone, Copy)]
@@ -73,7 +79,7 @@ pub(crate) struct Load {
 
 impl Load {
     pub(crate) fn connect(
-        address: SocketAddr,
+        address: &Address,
         steps: &[Step<'_>],
         value_bytes: usize,
         picker: Picker,
@@ -100,7 +106,7 @@ impl Load {
             [(command, Expect::HeardBy(count))] => {
                 let channel = command.split(' ').nth(1).context("PUBLISH needs a channel")?;
                 let tokens = (pressure.connections..).take(*count).map(Token);
-                Subscribers::open(address, channel, &value, poll.registry(), tokens)?
+                Subscribers::open(address.port, channel, &value, poll.registry(), tokens)?
             }
             _ => Subscribers::default(),
         };

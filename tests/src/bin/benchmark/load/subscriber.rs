@@ -1,7 +1,7 @@
 //! A connection that listens to a channel, and checks every message that it gets.
 
 use std::io::{ErrorKind, Read, Write};
-use std::net::SocketAddr;
+use std::net::Ipv4Addr;
 
 use anyhow::{Result, bail, ensure};
 use mio::net::TcpStream;
@@ -28,7 +28,7 @@ pub(super) struct Subscribers {
 impl Subscribers {
     /// Subscribes once for each of `tokens`.
     pub(super) fn open(
-        address: SocketAddr,
+        port: u16,
         channel: &str,
         payload: &[u8],
         registry: &Registry,
@@ -39,7 +39,7 @@ impl Subscribers {
         };
         let confirmation = frame(b"subscribe", b":1\r\n");
         let subscribe = |token| {
-            let mut stream = std::net::TcpStream::connect(address)?;
+            let mut stream = std::net::TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
             stream.set_read_timeout(Some(PATIENCE))?;
             stream.write_all(format!("SUBSCRIBE {channel}\r\n").as_bytes())?;
             let mut reply = vec![0; confirmation.len()];
@@ -95,13 +95,13 @@ impl Subscribers {
 mod tests {
     use ruvio_tests::Ruvio;
 
-    use crate::load::{Expect, Load, Picker, Pressure, Tally};
+    use crate::load::{Address, Expect, Load, Picker, Pressure, Tally};
 
     #[test]
     fn a_load_ends_once_every_message_has_been_heard() {
         let server = Ruvio::start(1);
         let (address, steps) = (
-            ([127, 0, 0, 1], server.port()).into(),
+            &Address { port: server.port(), tls: None },
             [("PUBLISH news <value>", Expect::HeardBy(3))],
         );
         let (picker, pressure) = (Picker::random(1, 1), Pressure { connections: 2, pipeline: 16 });

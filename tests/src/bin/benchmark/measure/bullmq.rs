@@ -48,7 +48,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 
 fn round(server: &Server) -> Result<f64> {
     let cpu_before = usage::cpu_time(server.pid())?;
-    let arguments = [server.address().port().into(), JOBS_PER_ROUND].map(|n| n.to_string());
+    let arguments = [server.address().port.into(), JOBS_PER_ROUND].map(|n| n.to_string());
     let status = Command::new("node").arg(PROGRAM).args(arguments).status().context("node")?;
     ensure!(status.success(), "{PROGRAM}: {status}; .ci/run installs what it needs");
     let cpu = usage::cpu_time(server.pid())?.saturating_sub(cpu_before);

@@ -16,6 +16,7 @@ mod sets;
 mod sorted_sets;
 mod streams;
 mod strings;
+mod tls;
 mod transactions;
 
 use crate::load::{Pressure, Step};
@@ -35,6 +36,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     scripts::FAMILY,
     transactions::FAMILY,
     pubsub::FAMILY,
+    tls::FAMILY,
     persistence::FAMILY,
 ];
 
@@ -52,6 +54,7 @@ pub(crate) struct Setup {
     pub(crate) peer_flags: &'static [&'static str],
     /// Whether the peers serve the commands at all.
     pub(crate) has_peers: bool,
+    pub(crate) has_tls: bool,
 }
 
 impl Setup {
@@ -60,6 +63,7 @@ impl Setup {
         ruvio_flags: &["--durability", "memory"],
         peer_flags: &[],
         has_peers: true,
+        has_tls: false,
     };
 }
 

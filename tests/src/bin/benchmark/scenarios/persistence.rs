@@ -13,6 +13,7 @@ pub(crate) const EVERYSEC: Setup = Setup {
     ruvio_flags: &["--durability", "everysec", "--snapshot-interval-ms", "0"],
     peer_flags: &["--appendonly", "yes", "--appendfsync", "everysec", "--auto-aof-rewrite-percentage", "0"],
     has_peers: true,
+    has_tls: false,
 };
 
 #[rustfmt::skip]
@@ -21,6 +22,7 @@ const ALWAYS: Setup = Setup {
     ruvio_flags: &["--durability", "always", "--snapshot-interval-ms", "0"],
     peer_flags: &["--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0"],
     has_peers: true,
+    has_tls: false,
 };
 
 pub(crate) const SNAPSHOT: Setup = Setup {

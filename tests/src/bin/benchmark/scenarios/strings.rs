@@ -7,7 +7,7 @@ pub(super) const FAMILY: Family = Family { speed: SPEED, memory: MEMORY, stalls:
 
 pub(super) const MILLION: u32 = 1_000_000;
 
-const GET: Step = ("GET <key>", Expect::Value);
+pub(super) const GET: Step = ("GET <key>", Expect::Value);
 pub(super) const SET: Step = ("SET <key> <value>", Expect::OK);
 const SET_EX: Step = ("SET <key> <value> EX 3600", Expect::OK);
 const MGET: Step = ("MGET <key> <key> <key> <key> <key> <key> <key> <key>", Expect::Values(8));
