@@ -44,6 +44,11 @@ impl Buffer {
         self.bytes.capacity()
     }
 
+    /// The capacity beyond its unread bytes, if that is freed with them and not pooled.
+    pub(crate) fn passing_slack(&self) -> usize {
+        if self.capacity() > MAX_POOLED_BYTES { self.capacity() - self.len() } else { 0 }
+    }
+
     /// The vector to append to. Bytes that are already in it must stay.
     #[inline(always)]
     pub(crate) fn tail(&mut self) -> &mut Vec<u8> {

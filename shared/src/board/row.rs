@@ -53,6 +53,9 @@ metrics! {
         NetOutputBytes,
         ExpiredKeys,
         ExpiredFields,
+        EvictedKeys,
+        /// Writes that counted on shards above their share of the memory budget to give some back.
+        MemoryLoans,
         EvictedScripts,
         CheckpointsFailed,
         /// Times that writers had to wait for a checkpoint's writer.
@@ -81,6 +84,7 @@ metrics! {
         WatchingClients,
         WatchedKeys,
         UsedMemory,
+        IndexBytes,
         LuaBytes,
         IsDefragmenting,
         CachedScripts,

@@ -5,14 +5,8 @@ use std::path;
 use super::{SETTINGS, Settings};
 
 /// What holds while the feature behind a name is absent. Clients ask for these before they start.
-const ABSENT_FEATURES: &[(&str, &str)] = &[
-    ("save", ""),
-    ("appendonly", "no"),
-    ("maxmemory", "0"),
-    ("maxmemory-policy", "noeviction"),
-    ("metrics-token", ""),
-    ("replication-password", ""),
-];
+const ABSENT_FEATURES: &[(&str, &str)] =
+    &[("save", ""), ("appendonly", "no"), ("metrics-token", ""), ("replication-password", "")];
 
 impl Settings {
     /// Every name that `CONFIG GET` knows, with its value.

@@ -72,6 +72,34 @@ impl fmt::Display for Profile {
     }
 }
 
+/// Which keys make way when a memory budget is reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+pub enum EvictionPolicy {
+    /// None: the write is refused.
+    Noeviction,
+    /// Those used least recently.
+    AllkeysLru,
+    /// Those used least often.
+    AllkeysLfu,
+    /// Those used least recently, among the keys with a deadline.
+    VolatileLru,
+    /// Those that would expire first.
+    VolatileTtl,
+}
+
+impl fmt::Display for EvictionPolicy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.to_possible_value().expect("no policy is hidden").get_name())
+    }
+}
+
+impl Memory {
+    /// How much of `budget` writes may fill, unless it is turned off.
+    pub fn limit_under(&self, budget: usize) -> Option<usize> {
+        (budget > 0).then(|| budget - self.reserved_headroom_bytes.min(budget / 2))
+    }
+}
+
 /// A switch that can be left to the server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
 pub enum Mode {

@@ -48,7 +48,7 @@ impl Bytes {
     /// Spells a size exactly, in the largest unit that divides it.
     fn spell(bytes: usize) -> String {
         let units = ["B", "KiB", "MiB", "GiB", "TiB"];
-        let power = (bytes.trailing_zeros() as usize / 10).min(units.len() - 1);
+        let power = (bytes.max(1).trailing_zeros() as usize / 10).min(units.len() - 1);
         format!("{}{}", bytes >> (10 * power), units[power])
     }
 }

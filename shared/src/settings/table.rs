@@ -16,7 +16,7 @@ use super::secret::{Hidden, Secret};
 use super::syntax::{
     Address, AutoSwitch, Bytes, Choice, FilePath, HostName, Number, Optional, Switch, Syntax,
 };
-use super::{CpuSet, EventClasses, MAX_SHARDS, Mode, PortMode, Profile, Setting};
+use super::{CpuSet, EventClasses, EvictionPolicy, MAX_SHARDS, Mode, PortMode, Profile, Setting};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -26,6 +26,7 @@ const GIB: usize = 1 << 30;
 const MILLISECONDS: Number<u64> = Number(1, 365 * 24 * 60 * 60 * 1000);
 const COUNT: Number<usize> = Number(1, i32::MAX as usize);
 const SIZE: Bytes = Bytes(1, 2 * GIB);
+const BUDGET: Bytes = Bytes(0, MIB * GIB);
 const LARGE_SIZE: Bytes = Bytes(1, KIB * GIB);
 
 declare_settings! {
@@ -184,6 +185,21 @@ declare_settings! {
     }
 
     [memory] Memory {
+        /// The most memory that one shard may hold. With 0, there is no such budget.
+        max_shard_bytes: usize = 0, BUDGET,
+            "RUVIO_MAX_SHARD_BYTES", "max-shard-bytes";
+        /// The most memory that all shards may hold together. With 0, there is no such budget.
+        max_process_bytes: usize = 0, BUDGET,
+            "RUVIO_MAXMEMORY", "maxmemory";
+        /// The part of a budget that writes may not fill. It never takes more than half.
+        reserved_headroom_bytes: usize = 16 * MIB, BUDGET,
+            "RUVIO_MEMORY_HEADROOM_BYTES", "memory-headroom-bytes";
+        /// Which keys make way for a write that does not fit. With noeviction, it is refused.
+        maxmemory_policy: EvictionPolicy = EvictionPolicy::Noeviction, Choice,
+            "RUVIO_MAXMEMORY_POLICY", "maxmemory-policy";
+        /// How many keys are looked at for each one that is evicted.
+        maxmemory_samples: usize = 16, Number(1, 64),
+            "RUVIO_MAXMEMORY_SAMPLES", "maxmemory-samples";
         /// The most expired keys that are removed ahead of one command.
         active_expire_keys: usize = 16, Number(1, 1024),
             "RUVIO_ACTIVE_EXPIRE_KEYS", "active-expire-keys";

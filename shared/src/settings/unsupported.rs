@@ -1,5 +1,5 @@
 //! Settings of features that this version lacks. They are refused by name, so that nobody
-//! believes a password or a memory limit to be in force when it is not.
+//! believes a password or a limit to be in force when it is not.
 
 /// File key, variable and flag; each is empty where there is none.
 #[rustfmt::skip]
@@ -11,11 +11,6 @@ const UNSUPPORTED: &[(&str, &str, &str)] = &[
     ("metrics_address", "RUVIO_METRICS_ADDR", "metrics-address"),
     ("hot_keys", "RUVIO_HOT_KEYS", ""),
     ("connections.max_per_user", "RUVIO_MAX_CONNECTIONS_PER_USER", "max-connections-per-user"),
-    ("memory.max_process_bytes", "RUVIO_MAXMEMORY", "maxmemory"),
-    ("memory.max_shard_bytes", "RUVIO_MAX_SHARD_BYTES", "max-shard-bytes"),
-    ("memory.reserved_headroom_bytes", "RUVIO_MEMORY_HEADROOM_BYTES", "memory-headroom-bytes"),
-    ("memory.maxmemory_policy", "RUVIO_MAXMEMORY_POLICY", "maxmemory-policy"),
-    ("memory.maxmemory_samples", "RUVIO_MAXMEMORY_SAMPLES", "maxmemory-samples"),
     ("persistence.cdc_retain_bytes", "RUVIO_CDC_RETAIN_BYTES", ""),
     ("persistence.replica_retain_max_bytes", "RUVIO_REPLICA_RETAIN_MAX_BYTES", ""),
     ("replication.role", "RUVIO_REPLICATION_ROLE", ""),

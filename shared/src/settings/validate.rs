@@ -18,6 +18,8 @@ impl Layers {
         self.check_sync_worker();
         self.check_script_time();
         self.check_tls();
+        self.check_headroom("memory.max_shard_bytes", self.settings.memory.max_shard_bytes);
+        self.check_headroom("memory.max_process_bytes", self.settings.memory.max_process_bytes);
         if !is_loopback(self.settings.address.ip()) {
             self.check_public_address();
         }
@@ -106,6 +108,18 @@ impl Layers {
         };
         let given = self.cite(given);
         self.problems.push(format!("{given} needs {missing}; set both or neither"));
+    }
+
+    fn check_headroom(&mut self, key: &str, budget: usize) {
+        let memory = &self.settings.memory;
+        if let Some(limit) = memory.limit_under(budget)
+            && limit + memory.reserved_headroom_bytes > budget
+        {
+            let (budget, headroom) = (self.cite(key), self.cite("memory.reserved_headroom_bytes"));
+            self.warnings.push(format!(
+                "{headroom} would take most of {budget}, so it takes half and writes may fill {limit} bytes; lower the headroom to use more"
+            ));
+        }
     }
 
     fn check_script_time(&mut self) {

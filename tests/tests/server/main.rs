@@ -10,6 +10,7 @@ mod forwarding;
 mod functions;
 mod harness;
 mod limits;
+mod memory;
 mod notifications;
 mod persistence;
 mod protocol;

@@ -9,6 +9,7 @@ use ruvio_shared::slot::ShardId;
 use smallvec::SmallVec;
 
 use super::blocking::Blocked;
+use super::budget::Budget;
 use super::client::{Filter, Monitors, Pause, Roster};
 use super::functions::Registry;
 use super::mail::Mail;
@@ -24,6 +25,7 @@ use crate::persistence::Storage;
 /// One shard, without its sockets.
 pub(crate) struct Shard {
     pub(crate) keyspace: Keyspace,
+    pub(super) budget: Budget,
     pub(crate) blocked: Blocked,
     pub(super) watches: Watches,
     pub(super) spare_transaction: Option<Box<Transaction>>,
@@ -64,8 +66,11 @@ impl Shard {
         let databases = if start.settings.shards == 1 { protocol.databases } else { 1 };
         let mut keyspace = Keyspace::new(databases, start.hash_seed ^ u64::from(start.shard), now);
         keyspace.limits = (&start.settings).into();
+        let memory = &start.settings.memory;
+        keyspace.set_eviction_policy(memory.maxmemory_policy, memory.maxmemory_samples);
         Self {
             keyspace,
+            budget: Budget::new(&start.settings),
             blocked: Blocked::default(),
             watches: Watches::default(),
             spare_transaction: None,
@@ -121,7 +126,7 @@ impl Shard {
     /// Brings this shard's row up to date.
     pub(crate) fn publish(&self) {
         self.board.follow_resets(self.start.shard);
-        self.row().set(Gauge::UsedMemory, crate::memory::used_bytes() as u64);
+        self.row().set(Gauge::IndexBytes, self.keyspace.index_bytes() as u64);
         self.publish_storage();
         self.publish_scripts();
         self.publish_tracking();
@@ -131,6 +136,7 @@ impl Shard {
     /// The part of [`Self::publish`] that is cheap enough to come before every reply.
     pub(crate) fn publish_keyspace(&self) {
         let (row, stats) = (self.row(), &self.keyspace.stats);
+        row.set(Gauge::UsedMemory, crate::memory::used_bytes() as u64);
         row.add(Counter::KeyspaceHits, stats.hits.take());
         row.add(Counter::KeyspaceMisses, stats.misses.take());
         row.add(Counter::ExpiredKeys, stats.expired.take());

@@ -22,6 +22,9 @@ impl Shard {
         arguments: &[&[u8]],
         out: &mut Vec<u8>,
     ) {
+        if self.budget.is_exceeded && self.refuse_for_memory(client, command, out) {
+            return;
+        }
         if !client.modes.is_empty() && self.intercept(client, command, arguments, out) {
             return;
         }

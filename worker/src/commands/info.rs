@@ -104,12 +104,12 @@ fn memory(shard: &Shard, report: &mut Report) {
     let scripts = shard.board.rows().iter().map(|row| row.get(Gauge::CachedScripts)).max();
     report.field("number_of_cached_scripts", scripts.unwrap_or(0));
     super::functions::info(shard, report);
-    // BullMQ reads the policy here. Both are what CONFIG GET says.
-    for (name, value) in shard.settings().config_entries() {
-        if matches!(name, "maxmemory" | "maxmemory-policy") {
-            report.field(name.replace('-', "_"), value);
-        }
-    }
+    let settings = &shard.settings().memory;
+    report.size("maxmemory", settings.max_process_bytes as u64);
+    report.field("maxmemory_policy", settings.maxmemory_policy);
+    report.field("max_shard_bytes", settings.max_shard_bytes);
+    report.field("charged_bytes", used);
+    report.field("index_memory_bytes", shard.board.total(Gauge::IndexBytes));
     let ratio = resident as f64 / used.max(1) as f64;
     report.field("mem_fragmentation_ratio", format_args!("{ratio:.2}"));
 }
@@ -124,6 +124,7 @@ fn stats(shard: &Shard, report: &mut Report) {
         ("rejected_connections", Counter::ConnectionsRejected),
         ("expired_subkeys", Counter::ExpiredFields),
         ("expired_keys", Counter::ExpiredKeys),
+        ("evicted_keys", Counter::EvictedKeys),
         ("evicted_scripts", Counter::EvictedScripts),
         ("keyspace_hits", Counter::KeyspaceHits),
         ("keyspace_misses", Counter::KeyspaceMisses),

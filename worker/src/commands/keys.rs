@@ -12,6 +12,9 @@ use crate::keyspace::Entry;
 const MAX_EMBEDDED_BYTES: usize = 41;
 
 const SAME_KEY: CommandError = CommandError::new("ERR source and destination objects are the same");
+const NO_IDLE_TIME: CommandError = CommandError::new(
+    "ERR An LFU maxmemory policy is selected, idle time not tracked. Please note that when switching between policies at runtime LRU and LFU data will take some time to adjust.",
+);
 const NO_LFU: CommandError = CommandError::new(
     "ERR An LFU maxmemory policy is not selected, access frequency not tracked. Please note that \
      when switching between policies at runtime LRU and LFU data will take some time to adjust.",
@@ -135,15 +138,14 @@ fn object_encoding(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outc
 }
 
 fn object_freq(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
-    if db.examine(args.bytes()?).is_some() {
-        return Err(NO_LFU);
-    }
-    reply.null();
+    let count = db.examine(args.bytes()?).map(|entry| db.frequency(entry).ok_or(NO_LFU));
+    reply.integer_or_null(count.transpose()?);
     Ok(())
 }
 
 fn object_idletime(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
-    reply.integer_or_null(db.examine(args.bytes()?).map(|entry| entry.idle_seconds(db.now())));
+    let idle = db.examine(args.bytes()?).map(|entry| db.idle_seconds(entry).ok_or(NO_IDLE_TIME));
+    reply.integer_or_null(idle.transpose()?);
     Ok(())
 }
 

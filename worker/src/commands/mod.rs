@@ -7,6 +7,7 @@ mod args;
 mod audit;
 mod bitmaps;
 mod blocking;
+mod budget;
 mod client;
 mod cluster;
 mod connection;

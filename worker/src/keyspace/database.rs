@@ -4,6 +4,7 @@
 //! have any, and neither has more.
 
 use super::deadlines::Deadlines;
+use super::eviction::Hands;
 use super::snapshot::Walk;
 use super::{Entry, UnixMs};
 use crate::store::{Debris, Place, Table};
@@ -15,6 +16,7 @@ pub(super) struct Database {
     pub(super) member_deadlines: Deadlines,
     /// How far a snapshot has come, while it needs this table.
     pub(super) walk: Option<Walk>,
+    pub(super) hands: Hands,
 }
 
 impl Database {
@@ -24,6 +26,7 @@ impl Database {
             deadlines: Deadlines::new(epoch),
             member_deadlines: Deadlines::new(epoch),
             walk: None,
+            hands: Hands::default(),
         }
     }
 

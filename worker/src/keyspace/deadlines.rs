@@ -101,6 +101,24 @@ impl Deadlines {
         self.runs().flatten().map(|&mark| self.read(mark))
     }
 
+    /// The same from the key with `deadline` and `hash` on.
+    pub(super) fn iter_from(
+        &self,
+        deadline: UnixMs,
+        hash: u64,
+    ) -> impl Iterator<Item = (UnixMs, RangeInclusive<u64>)> {
+        let first = self.mark(deadline, hash);
+        let filed_under = self.runs.range(..=first).next_back().map_or(0, |(&number, _)| number);
+        let marks = self.runs.range(filed_under..).flat_map(|(_, run)| run);
+        marks.skip_while(move |&&mark| mark < first).map(|&mark| self.read(mark))
+    }
+
+    /// About how much memory it takes. A run has half a step to spare, on average.
+    pub(super) fn heap_bytes(&self) -> usize {
+        let marks = self.len + self.runs.len() * RUN_STEP / 2;
+        marks * size_of::<u64>() + self.runs.len() * size_of::<(u64, Vec<u64>)>()
+    }
+
     pub(super) fn latest(&self) -> Option<UnixMs> {
         Some(self.read(*self.runs().next_back()?.last()?).0)
     }

@@ -280,7 +280,7 @@ impl Door<'_> {
     }
 
     #[inline(always)]
-    fn remove_announcing(&mut self, events: &[Event]) -> bool {
+    pub(super) fn remove_announcing(&mut self, events: &[Event]) -> bool {
         let existed = self.place.is_some();
         if existed {
             self.log(Edit::Remove);
@@ -352,7 +352,7 @@ impl Door<'_> {
 
     #[inline]
     pub(super) fn put(&mut self, entry: Entry) {
-        entry.touch(self.keyspace.now_seconds);
+        self.keyspace.access.begin(&entry, || self.entry());
         entry.set_mark(self.keyspace.snapshot.mark);
         self.keyspace.expect_deadline(entry.deadline());
         self.keyspace.expect_deadline(entry.member_deadline());

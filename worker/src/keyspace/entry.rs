@@ -1,7 +1,7 @@
 //! A key with its value, deadline and access time, in one cell.
 //!
 //! ```text
-//! meta   | flags: 1 | last access, in seconds: 3 |
+//! meta   | flags: 1 | access: 3 |
 //! value  | deadline: 8, if flagged | body |
 //! ```
 //!
@@ -24,8 +24,6 @@ const HAS_MEMBER_DEADLINES: u8 = 0x10;
 /// The bits that name the collection's type. A string has none set.
 const KIND: u8 = 0x0f;
 const DEADLINE_BYTES: usize = size_of::<UnixMs>();
-/// The access time wraps after 194 days, as in Redis.
-const ACCESS_MASK: u32 = (1 << 24) - 1;
 
 /// The key holds another type of value than the command works on.
 #[derive(Debug)]
@@ -215,16 +213,23 @@ impl Entry {
         self.set_flag(HAS_MEMBER_DEADLINES, has_any);
     }
 
-    pub(crate) fn idle_seconds(&self, now: UnixMs) -> u32 {
-        let [_, low, middle, high] = self.0.meta().each_ref().map(|byte| byte.get());
-        ((now / 1000) as u32).wrapping_sub(u32::from_le_bytes([low, middle, high, 0])) & ACCESS_MASK
+    /// The 24 bits that tell how it has been used. See [`super::access`].
+    #[inline]
+    pub(super) fn access(&self) -> u32 {
+        u32::from_le_bytes(self.0.meta().each_ref().map(|byte| byte.get())) >> 8
     }
 
     #[inline]
-    pub(super) fn touch(&self, now_seconds: u32) {
-        for (byte, value) in self.0.meta()[1..].iter().zip(now_seconds.to_le_bytes()) {
+    pub(super) fn set_access(&self, access: u32) {
+        for (byte, value) in self.0.meta()[1..].iter().zip(access.to_le_bytes()) {
             byte.set(value);
         }
+    }
+
+    /// Starts loading its flags and its access, and no more.
+    #[inline]
+    pub(super) fn prefetch_header(&self) {
+        crate::store::prefetch(self.0.meta());
     }
 
     #[inline]

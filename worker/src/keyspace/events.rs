@@ -26,6 +26,7 @@ impl Event {
     pub(super) const MOVE_FROM: Self = Self::new(Class::GENERIC, "move_from");
     pub(super) const MOVE_TO: Self = Self::new(Class::GENERIC, "move_to");
     pub(super) const EXPIRED: Self = Self::new(Class::EXPIRED, "expired");
+    pub(super) const EVICTED: Self = Self::new(Class::EVICTED, "evicted");
     pub(super) const MEMBERS_EXPIRED: Self = Self::new(Class::HASH, "hexpired");
     pub(super) const MISS: Self = Self::new(Class::MISS, "keymiss");
     pub(super) const NEW: Self = Self::new(Class::NEW, "new");

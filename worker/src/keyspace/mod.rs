@@ -3,6 +3,7 @@
 //! Reads take `&self` and never show an expired key. Every change goes through a [`door::Door`].
 //! The clock is set from outside, never goes back, and stands still during a command.
 
+mod access;
 mod big;
 mod database;
 mod deadlines;
@@ -11,6 +12,7 @@ mod door;
 mod edit;
 mod entry;
 mod events;
+mod eviction;
 mod expiry;
 mod journal;
 mod libraries;
@@ -25,15 +27,18 @@ mod undo;
 
 use std::cell::{Cell, RefCell, RefMut};
 
+use access::Access;
 use database::Database;
 pub(crate) use defragment::{Pass, Reach};
 pub(crate) use door::{Door, Lifetime};
 pub(crate) use entry::{Entry, WrongType};
+use eviction::Eviction;
+pub(crate) use eviction::Victim;
 use expiry::Expiry;
 use journal::Journal;
 pub(crate) use libraries::{Libraries, Text, save_library};
 pub(crate) use notices::{Cause, Change, KeyEvent, MAX_EVENT_BYTES, Notice, Notices};
-use ruvio_shared::settings::Settings;
+use ruvio_shared::settings::{EvictionPolicy, Settings};
 use snapshot::Snapshot;
 pub(crate) use snapshot::save_entry;
 pub(crate) use undo::FORESEEN_BYTES;
@@ -52,7 +57,8 @@ pub(crate) struct Keyspace {
     selected: usize,
     libraries: Libraries,
     now: UnixMs,
-    now_seconds: u32,
+    access: Access,
+    eviction: Eviction,
     /// When the keyspace was made.
     epoch: UnixMs,
     seed: u64,
@@ -140,7 +146,8 @@ impl Keyspace {
             selected: 0,
             libraries: Libraries::default(),
             now,
-            now_seconds: (now / 1000) as u32,
+            access: Access::new(EvictionPolicy::Noeviction, now),
+            eviction: Eviction::new(EvictionPolicy::Noeviction, 0),
             epoch: now,
             seed,
             journal: Journal::default(),
@@ -165,7 +172,7 @@ impl Keyspace {
     #[inline]
     pub(crate) fn advance(&mut self, now: UnixMs) {
         self.now = self.now.max(now);
-        self.now_seconds = (self.now / 1000) as u32;
+        self.access.advance(self.now);
     }
 
     pub(crate) fn rng(&self) -> RefMut<'_, fastrand::Rng> {
@@ -203,6 +210,16 @@ impl Keyspace {
         self.databases
             .iter()
             .map(|db| DatabaseSize { keys: db.entries.len(), expires: db.deadlines.len() })
+    }
+
+    /// About how much memory the tables and the indexes of deadlines take, without their entries.
+    pub(crate) fn index_bytes(&self) -> usize {
+        let of_database = |db: &Database| {
+            db.entries.heap_bytes(1, |_| 0)
+                + db.deadlines.heap_bytes()
+                + db.member_deadlines.heap_bytes()
+        };
+        self.databases.iter().map(of_database).sum()
     }
 
     /// Looks a key up for a client that uses its value.
@@ -316,7 +333,7 @@ impl Keyspace {
     #[inline]
     fn touch(&self, entry: &Entry) {
         if self.touching {
-            entry.touch(self.now_seconds);
+            self.access.touch(entry);
         }
     }
 

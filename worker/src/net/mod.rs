@@ -168,6 +168,7 @@ impl Worker {
                 self.serve_sessions();
             }
             let is_done = self.wind_down()?;
+            let is_evicting = !self.has_stopped_serving() && self.tend_budget();
             let storage_due = self.tend_storage();
             self.send_updates();
             self.release_held();
@@ -184,9 +185,26 @@ impl Worker {
             let timers = serving_timers.filter(|_| is_serving).chain(storage_due);
             let (wake_at, now) = (timers.fold(self.keep_up(), Instant::min), Instant::now());
             self.time_turn(now);
-            let has_work = (links_have_work || self.endpoints.has_work()) && is_serving;
+            let has_work =
+                (is_evicting || links_have_work || self.endpoints.has_work()) && is_serving;
             timeout = if has_work { Duration::ZERO } else { wake_at - now };
         }
+    }
+
+    /// Frees memory for those who wait for it, and says whether there is more to free.
+    fn tend_budget(&mut self) -> bool {
+        let shard = &mut self.shard;
+        let sequence = shard.keyspace.journal.sequence();
+        let owes_more = shard.give_back_memory();
+        if let Some(storage) = &mut shard.storage
+            && shard.keyspace.journal.sequence() > sequence
+        {
+            storage.write(&mut shard.keyspace);
+        }
+        if shard.resume_writers() {
+            self.endpoints.wake_where(|session, _| session.pause == Pause::Waiting);
+        }
+        owes_more
     }
 
     /// Syncs, and moves a checkpoint on.

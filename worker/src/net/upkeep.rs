@@ -158,6 +158,7 @@ impl Worker {
         );
         row.beat();
         self.shard.publish();
+        self.shard.keyspace.age_entries();
         self.upkeep.idle_ticks =
             if commands == 0 { self.upkeep.idle_ticks.saturating_add(1) } else { 0 };
         if let Some(storage) = &mut self.shard.storage {

@@ -325,7 +325,8 @@ impl Session {
     ) -> bool {
         match route {
             Route::Here | Route::HereInTurn | Route::Everywhere(_)
-                if turn.shard.holds_back(&self.client, command, arguments) =>
+                if turn.shard.holds_back(&self.client, command, arguments)
+                    || turn.shard.awaits_memory(&self.client, command, arguments) =>
             {
                 return false;
             }

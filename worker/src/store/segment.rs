@@ -128,8 +128,9 @@ impl<T: Item> Segment<T> {
         self.slots.get(index)?.as_ref()
     }
 
-    /// The slots of about `count` items from `tag` on, and the tag to go on from.
-    pub(super) fn stretch(&self, tag: u16, count: usize) -> (Range<usize>, u32) {
+    /// The slots of about `count` items from `tag` on, which `meet` is shown, and the tag to go on from.
+    #[inline]
+    pub(super) fn stretch(&self, tag: u16, count: usize, meet: impl Fn(&T)) -> (Range<usize>, u32) {
         let start = self.seek(tag);
         let (mut seen, mut last_tag) = (0, tag);
         for (index, item) in self.slots.iter().enumerate().skip(start) {
@@ -137,7 +138,7 @@ impl<T: Item> Segment<T> {
             if seen >= count && item.tag() != last_tag {
                 return (start..index, item.tag().into());
             }
-            item.prefetch();
+            meet(item);
             (seen, last_tag) = (seen + 1, item.tag());
         }
         (start..self.slots.len(), 1 << 16)

@@ -256,8 +256,19 @@ impl<T: Item> Table<T> {
         cursor: u64,
         count: usize,
     ) -> (impl Iterator<Item = &T>, Option<u64>) {
+        self.walk_fetching(cursor, count, T::prefetch)
+    }
+
+    /// The same, with `fetch` to start loading as much of each item as the caller will need.
+    #[inline]
+    pub(crate) fn walk_fetching(
+        &self,
+        cursor: u64,
+        count: usize,
+        fetch: fn(&T),
+    ) -> (impl Iterator<Item = &T>, Option<u64>) {
         let (_, segment) = self.segment_of(cursor);
-        let (slots, next_tag) = segment.stretch(segment.tag_of(cursor), count);
+        let (slots, next_tag) = segment.stretch(segment.tag_of(cursor), count, fetch);
         (segment.slots[slots].iter().flatten(), segment.hash_at(next_tag))
     }
 

@@ -13,7 +13,9 @@ mod usage;
 use anyhow::{Result, ensure};
 use clap::Parser;
 
-use measure::{bullmq, checkpoint, idle, memory, recovery, release, restart, speed, stall};
+use measure::{
+    bullmq, checkpoint, eviction, idle, memory, recovery, release, restart, speed, stall,
+};
 use options::Options;
 
 /// The names of a table's scenarios, and the function that measures the selected ones.
@@ -26,6 +28,7 @@ fn main() -> Result<()> {
         (memory::names(), memory::run),
         (idle::names(), idle::run),
         (release::names(), release::run),
+        (eviction::names(), eviction::run),
         (stall::names(), stall::run),
         (checkpoint::names(), checkpoint::run),
         (recovery::names(), recovery::run),

@@ -6,6 +6,7 @@ use ruvio_shared::board::Counter;
 use ruvio_shared::resp::Protocol;
 use ruvio_shared::slot::{hash_slot, owner};
 
+use crate::commands::budget::OUT_OF_MEMORY;
 use crate::commands::prelude::*;
 use crate::commands::{Client, Command, Modes, Shard, table};
 use crate::memory;
@@ -49,8 +50,16 @@ impl Context<'_> {
         let (savepoint, outer) = (shard.keyspace.savepoint(), (client.database, client.protocol));
         client.modes.insert(Modes::SCRIPTING);
         let (start, max_used_bytes) = (reply.position(), memory::used_bytes() + MAX_GROWTH_BYTES);
-        let mut host =
-            ScriptHost { shard, client, access, max_used_bytes, last_error: None, refusal: None };
+        let lacks_memory = flags.is_none() && shard.budget.is_exceeded;
+        let mut host = ScriptHost {
+            shard,
+            client,
+            access,
+            max_used_bytes,
+            lacks_memory,
+            last_error: None,
+            refusal: None,
+        };
         let outcome = engine.run(job, &limits, &mut host, reply);
         let ScriptHost { last_error, refusal, .. } = host;
         client.modes.remove(Modes::SCRIPTING);
@@ -83,6 +92,8 @@ impl Shard {
             Err(CommandError::new(
                 "ERR Can not execute a script with write flag using *_ro command.",
             ))
+        } else if self.budget.is_exceeded && !flags.contains(ScriptFlags::ALLOW_OOM) {
+            Err(OUT_OF_MEMORY)
         } else {
             Ok(Access::Any)
         }
@@ -94,6 +105,8 @@ struct ScriptHost<'a> {
     client: &'a mut Client,
     access: Access,
     max_used_bytes: usize,
+    /// Whether commands that need memory are refused. A script that has begun to write may finish.
+    lacks_memory: bool,
     /// The text of the latest error that a command has given.
     last_error: Option<Vec<u8>>,
     /// Why the log would take no more.
@@ -133,6 +146,9 @@ impl ScriptHost<'_> {
         }
         command.check_nesting(self.shard.settings())?;
         self.check_keys(command, arguments)?;
+        if self.lacks_memory && command.flags.contains(DENYOOM) {
+            return Err(OUT_OF_MEMORY);
+        }
         Ok(command)
     }
 
@@ -147,6 +163,7 @@ impl ScriptHost<'_> {
             expect_slow_work()?;
         }
         self.shard.row().add(Counter::Commands, 1);
+        self.lacks_memory &= !command.flags.contains(WRITE);
         let room = self.shard.settings().requests.max_output_buffer_bytes;
         if let Err(refusal) = self.shard.run_nested(self.client, command, arguments, room, out) {
             self.refusal = Some(refusal);

@@ -4,6 +4,7 @@
 
 mod big_values;
 mod bitmaps;
+mod eviction;
 mod geo;
 mod hashes;
 mod hyperloglogs;
@@ -37,6 +38,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     transactions::FAMILY,
     pubsub::FAMILY,
     tls::FAMILY,
+    eviction::FAMILY,
     persistence::FAMILY,
 ];
 
@@ -47,17 +49,17 @@ pub(crate) struct Family {
 }
 
 /// How the servers are configured. Both sides must make the same promises.
-pub(crate) struct Setup {
+pub(crate) struct Setup<'a> {
     pub(crate) shards: usize,
-    pub(crate) ruvio_flags: &'static [&'static str],
+    pub(crate) ruvio_flags: &'a [&'a str],
     /// Given after the flags that turn a peer's persistence off, so they can turn it on.
-    pub(crate) peer_flags: &'static [&'static str],
+    pub(crate) peer_flags: &'a [&'a str],
     /// Whether the peers serve the commands at all.
     pub(crate) has_peers: bool,
     pub(crate) has_tls: bool,
 }
 
-impl Setup {
+impl Setup<'static> {
     pub(crate) const IN_MEMORY: Self = Self {
         shards: 1,
         ruvio_flags: &["--durability", "memory"],
@@ -86,7 +88,7 @@ impl Data {
 /// Rows that run in order on the same loaded servers. One that spoils the data goes last.
 pub(crate) struct SpeedGroup {
     pub(crate) name: &'static str,
-    pub(crate) setup: Setup,
+    pub(crate) setup: Setup<'static>,
     pub(crate) data: Data,
     pub(crate) rows: &'static [SpeedRow],
 }
