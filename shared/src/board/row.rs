@@ -54,7 +54,7 @@ metrics! {
         ExpiredKeys,
         ExpiredFields,
         EvictedKeys,
-        /// Writes that counted on shards above their share of the memory budget to give some back.
+        /// Times that it asked the shards above their share of the memory budget to give some back.
         MemoryLoans,
         EvictedScripts,
         CheckpointsFailed,

@@ -8,6 +8,7 @@ use ruvio_shared::settings::{EvictionPolicy, Settings};
 use ruvio_shared::slot::{hash_slot, owner};
 use smallvec::SmallVec;
 
+use super::mail::News;
 use super::{Client, Command, CommandError, Flag, Outcome, Shard};
 use crate::buffer::Buffer;
 use crate::keyspace::Victim;
@@ -46,6 +47,7 @@ pub(super) struct Budget {
     loans_seen: u64,
     /// Whether no room was found for the running command.
     pub(super) is_exceeded: bool,
+    has_borrowed: bool,
     has_waiting_writers: bool,
     /// What is left of this turn's further evictions.
     spare_evictions: usize,
@@ -147,6 +149,9 @@ impl Shard {
 
     /// Ends a turn. Says whether writes are waiting for memory, which should now try again.
     pub(crate) fn resume_writers(&mut self) -> bool {
+        if std::mem::take(&mut self.budget.has_borrowed) {
+            self.ask_for_memory();
+        }
         let are_waiting = std::mem::take(&mut self.budget.has_waiting_writers);
         self.budget.spare_evictions = if are_waiting { EVICTIONS_PER_TURN } else { 0 };
         are_waiting
@@ -199,11 +204,32 @@ impl Shard {
         let mut spared: SmallVec<[&[u8]; 4]> =
             command.find_keys(arguments).chain(queued_keys.iter().map(Vec::as_slice)).collect();
         spared.sort_unstable();
-        if self.budget.limit_with_loan > self.budget.limit {
-            self.row().add(Counter::MemoryLoans, 1);
-        }
+        self.budget.has_borrowed |= self.budget.limit_with_loan > self.budget.limit;
         let level = self.budget.limit_with_loan + self.budget.slack_bytes;
-        self.free_down_to(level.saturating_sub(needed), &spared)
+        match self.free_down_to(level.saturating_sub(needed), &spared) {
+            Room::Lacking if self.is_owed(needed) => {
+                self.budget.has_borrowed = true;
+                Room::Found
+            }
+            room => room,
+        }
+    }
+
+    /// Whether `bytes` more are within this shard's share, and the others are sure to make way.
+    fn is_owed(&self, bytes: usize) -> bool {
+        let Settings { memory: chosen, shards, .. } = self.settings();
+        let share = (self.budget.server_limit / usize::from(*shards)).min(self.budget.shard_limit);
+        matches!(chosen.maxmemory_policy, EvictionPolicy::AllkeysLru | EvictionPolicy::AllkeysLfu)
+            && memory::used_bytes() + bytes <= share + self.budget.slack_bytes
+    }
+
+    /// Asks the shards above their share for what this one has borrowed in this turn.
+    fn ask_for_memory(&mut self) {
+        self.row().add(Counter::MemoryLoans, 1);
+        // An idle shard looks at the board ten times a second, which will do for a small loan.
+        if memory::used_bytes() > self.budget.limit + self.budget.server_limit / LOAN_PARTS / 2 {
+            self.tell(None, News::Orders {});
+        }
     }
 
     /// Whether a command is queued unchecked, since its EXEC can evict or is another shard's affair.

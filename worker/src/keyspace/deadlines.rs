@@ -108,15 +108,16 @@ impl Deadlines {
         hash: u64,
     ) -> impl Iterator<Item = (UnixMs, RangeInclusive<u64>)> {
         let first = self.mark(deadline, hash);
-        let filed_under = self.runs.range(..=first).next_back().map_or(0, |(&number, _)| number);
-        let marks = self.runs.range(filed_under..).flat_map(|(_, run)| run);
-        marks.skip_while(move |&&mark| mark < first).map(|&mark| self.read(mark))
+        let shelves = self.shelves.items.iter().skip(self.shelves.index(first));
+        let runs = shelves.flat_map(move |shelf| &shelf.items[shelf.index(first)..]);
+        let marks = runs.flat_map(move |run| &run[run.partition_point(|&mark| mark < first)..]);
+        marks.map(|&mark| self.read(mark))
     }
 
     /// About how much memory it takes. A run has half a step to spare, on average.
     pub(super) fn heap_bytes(&self) -> usize {
-        let marks = self.len + self.runs.len() * RUN_STEP / 2;
-        marks * size_of::<u64>() + self.runs.len() * size_of::<(u64, Vec<u64>)>()
+        let runs: usize = self.shelves.items.iter().map(|shelf| shelf.items.len()).sum();
+        (self.len + runs * RUN_STEP / 2) * size_of::<u64>() + runs * size_of::<(u64, Run)>()
     }
 
     pub(super) fn latest(&self) -> Option<UnixMs> {
