@@ -17,6 +17,8 @@ pub enum Kind {
     Hello,
     /// A client's address as text, which comes before its first request.
     Introduction,
+    /// The name of a client's user, which follows its introduction and each change.
+    User,
     /// A client's requests, as they came.
     Requests,
     /// The prefixes of the keys whose changes a client wants to hear of.
@@ -86,9 +88,19 @@ pub fn read_frame<'a>(input: &mut &'a [u8]) -> Option<(Header, &'a [u8])> {
     let (len, rest) = rest.split_first_chunk()?;
     let payload;
     (payload, *input) = rest.split_at_checked(u64::from_ne_bytes(*len) as usize)?;
-    let kind =
-        [Hello, Introduction, Requests, Prefixes, Replies, Credit, HangUp, Close, News, Farewell]
-            [usize::from(kind)];
+    let kind = [
+        Hello,
+        Introduction,
+        User,
+        Requests,
+        Prefixes,
+        Replies,
+        Credit,
+        HangUp,
+        Close,
+        News,
+        Farewell,
+    ][usize::from(kind)];
     let protocol = if traits & 1 == 0 { Protocol::Resp2 } else { Protocol::Resp3 };
     let [no_touch, tracks_reads, no_loop] = [2, 4, 8].map(|bit| traits & bit != 0);
     let traits = Traits { protocol, no_touch, tracks_reads, no_loop };

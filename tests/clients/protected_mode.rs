@@ -7,7 +7,7 @@ use crate::{in_namespace, run};
 const STRANGER: &str = "192.0.2.1";
 
 #[test]
-fn only_loopback_clients_get_in() {
+fn only_loopback_clients_get_in_without_a_password() {
     in_namespace("--net", turn_strangers_away);
 }
 
@@ -16,6 +16,7 @@ fn turn_strangers_away() {
     let guarded = Ruvio::builder().shards(2).start();
     let open = Ruvio::builder().flag("--protected-mode", false).start();
     let secure = Ruvio::builder().tls().start();
+    let locked = Ruvio::builder().shards(2).flag("--requirepass", "sesame").start();
     let mut local = guarded.client();
 
     // From here on, new connections come from an address that is not loopback.
@@ -32,4 +33,12 @@ fn turn_strangers_away() {
     assert!(local.run("GET planted").is_nil());
     assert_eq!(local.info("rejected_connections"), "2");
     assert_eq!(open.client().run("SET welcome 1"), Value::ok());
+
+    assert_eq!(local.run("ACL SETUSER default >sesame"), Value::ok());
+    for mut stranger in [locked.client_of(1), guarded.client_of(1)] {
+        assert!(stranger.run("PING").error().starts_with("NOAUTH "));
+        assert_eq!(stranger.run("AUTH sesame"), Value::ok());
+    }
+    assert_eq!(local.run("ACL SETUSER default nopass"), Value::ok());
+    assert!(guarded.client_of(1).run("PING").error().starts_with("DENIED "));
 }

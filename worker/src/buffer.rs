@@ -64,6 +64,11 @@ impl Buffer {
             POOL.with_borrow_mut(Vec::pop).unwrap_or_else(|| Vec::with_capacity(FRESH_BYTES));
     }
 
+    /// Has the next read take a small buffer of its own, as it would fill a large one from the pool.
+    pub(crate) fn shun_pool(&mut self) {
+        self.bytes.reserve(1);
+    }
+
     #[inline]
     pub(crate) fn consume(&mut self, len: usize) {
         self.start += len;

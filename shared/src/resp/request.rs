@@ -12,6 +12,17 @@ pub struct Limits {
     pub max_command_bytes: usize,
 }
 
+impl Limits {
+    /// The tighter of each limit.
+    pub fn min(self, other: Self) -> Self {
+        Self {
+            max_arguments: self.max_arguments.min(other.max_arguments),
+            max_value_bytes: self.max_value_bytes.min(other.max_value_bytes),
+            max_command_bytes: self.max_command_bytes.min(other.max_command_bytes),
+        }
+    }
+}
+
 /// The stream cannot be read any further. The text follows "Protocol error: " in the reply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ProtocolError {
@@ -37,6 +48,10 @@ pub enum ProtocolError {
     InlineTooLong,
     #[error("unbalanced quotes in request")]
     UnbalancedQuotes,
+    #[error("unauthenticated multibulk length")]
+    AnonymousCount,
+    #[error("unauthenticated bulk length")]
+    AnonymousLength,
 }
 
 #[derive(Debug, PartialEq, Eq)]

@@ -162,7 +162,8 @@ declare_settings! {
         /// The file for ACL SAVE and ACL LOAD. If it exists at startup, it is the list of users.
         acl_file: Option<PathBuf> = None, Optional(FilePath),
             "RUVIO_ACL_FILE", "acl-file";
-        /// Turns away clients that do not connect over loopback.
+        /// Turns away clients that do not connect over loopback, while the user `default` needs no
+        /// password.
         protected_mode: bool = true, Switch,
             "RUVIO_PROTECTED_MODE", "protected-mode";
         /// Lets the server start on a public address with protected mode off and no password.

@@ -218,6 +218,8 @@ fn an_unprotected_public_address_needs_consent() {
     assert_refused("", &[public, unprotected], "RUVIO_ALLOW_UNAUTHENTICATED");
     assert_warns(&[public, unprotected, "RUVIO_ALLOW_UNAUTHENTICATED=1"], "without a password");
     assert_warns(&[public], "loopback clients only");
+    let locked = settings("", &[public, unprotected, "RUVIO_REQUIREPASS=x"]);
+    assert!(locked.shuts_out([192, 0, 2, 1].into()), "it would be open if the password went");
     assert!(merge("", &["--address=[::1]:6379", unprotected]).unwrap().1.is_empty());
 }
 

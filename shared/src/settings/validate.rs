@@ -2,9 +2,19 @@
 
 use std::net::IpAddr;
 
-use super::{Connections, Layers, Mode, PortMode, Protocol};
+use super::{Connections, Layers, Mode, PortMode, Protocol, Settings};
 
 const MAX_SCRIPT_TIME_MS: u64 = 60 * 60 * 1000;
+
+impl Settings {
+    /// Whether a client at `peer` is turned away while the default user needs no password. Turning
+    /// protected mode off does not open a public address by itself, even if the password goes later.
+    pub fn shuts_out(&self, peer: IpAddr) -> bool {
+        let is_exposed =
+            !is_loopback(self.address.ip()) && !self.security.allow_unauthenticated_public;
+        !is_loopback(peer) && (self.security.protected_mode || is_exposed)
+    }
+}
 
 impl Layers {
     pub(super) fn validate(&mut self) {

@@ -1,5 +1,6 @@
 //! Black-box tests of the `ruvio` binary, a module for each subject.
 
+mod auth;
 mod blocking;
 mod connection_caps;
 mod connections;
@@ -15,6 +16,7 @@ mod notifications;
 mod persistence;
 mod protocol;
 mod pubsub;
+mod rights;
 mod scripts;
 mod supervisor;
 mod tls;

@@ -6,7 +6,7 @@ use super::password::PasswordHash;
 use super::patterns::Access;
 use super::rule::{BadRule, Flaw, MAX_RULES_BYTES, gather, has_spaces};
 use super::selector::{Denial, Obstacle, Selector};
-use crate::commands::{Command, KeyUse};
+use crate::commands::Command;
 
 #[derive(Clone, Default)]
 pub(crate) struct User {
@@ -102,12 +102,11 @@ impl User {
         })
     }
 
-    pub(crate) fn may_use_key(&self, key: &[u8], usage: KeyUse) -> bool {
-        self.all_selectors().any(|selector| selector.keys.permit(key, usage.into()))
-    }
-
-    pub(crate) fn may_read_all_keys(&self) -> bool {
-        self.all_selectors().any(|selector| selector.keys.include(b"*", Access::READ))
+    /// Whether a request may also read any other key. One selector must allow both.
+    pub(crate) fn may_read_all_keys(&self, command: &Command, arguments: &[&[u8]]) -> bool {
+        self.all_selectors().any(|selector| {
+            selector.keys.include(b"*", Access::READ) && selector.check(command, arguments).is_ok()
+        })
     }
 
     /// Whether it may stay subscribed to a channel or a pattern.

@@ -13,7 +13,7 @@ use rapidhash::fast::RandomState;
 use ruvio_shared::board::Gauge;
 use ruvio_shared::resp::Reply;
 
-use super::{Client, Command, CommandError, Shard};
+use super::{Client, Command, CommandError, Occasion, Shard};
 use crate::keyspace::types::Collection;
 use crate::keyspace::{Change, Entry, Keyspace, UnixMs};
 
@@ -238,8 +238,15 @@ impl Shard {
             self.blocked.add(waiter);
             return false;
         }
-        let must_wait =
-            self.run(&mut waiter.client, waiter.command, &arguments, &mut out).is_some();
+        let (deputy, command) = (&mut waiter.client, waiter.command);
+        self.renew_rights(deputy);
+        let must_wait = match self.authorize(deputy, command, &arguments, Occasion::Request) {
+            Ok(()) => self.run(deputy, command, &arguments, &mut out).is_some(),
+            Err(error) => {
+                self.refuse(deputy, &error, &mut out);
+                false
+            }
+        };
         let ready = self.blocked.ready.len();
         self.spread_notices();
         if must_wait {

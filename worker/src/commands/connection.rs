@@ -13,6 +13,12 @@ pub(super) const REDIS_VERSION: &str = "7.4.0";
 /// The flags of a command that works before a client has signed in, whatever the server is doing.
 const ALWAYS: &[Flag] = &[NOSCRIPT, LOADING, STALE, FAST, Flag::NO_AUTH, Flag::ALLOW_BUSY];
 
+const HELLO_NEEDS_AUTH: CommandError = CommandError::new(
+    "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> \
+     AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol \
+     version at the same time",
+);
+
 #[rustfmt::skip]
 pub(super) static FAMILY: Family = Family { group: "connection", acl: Acl::CONNECTION, commands: &[
     server_row("auth",  -2, ALWAYS,                  auth).secret_after(|_| true).doc("[username] password", "Signs the connection in as a user."),
@@ -41,34 +47,23 @@ fn echo(_: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
     Ok(())
 }
 
-fn auth(_: &mut Context, args: Args, reply: &mut Reply) -> Outcome {
-    const NO_PASSWORD: CommandError = CommandError::new(
-        "ERR AUTH <password> called without any password configured for the default user. \
-         Are you sure your configuration is correct?",
-    );
+fn auth(Context { shard, client }: &mut Context, args: Args, reply: &mut Reply) -> Outcome {
     match args.rest() {
-        [_password] => return Err(NO_PASSWORD),
-        [user, _password] => authenticate(user)?,
+        [password] => shard.authenticate(client, None, password)?,
+        [user, password] => shard.authenticate(client, Some(user), password)?,
         _ => return Err(CommandError::SYNTAX),
     }
     reply.ok();
     Ok(())
 }
 
-/// The only user is `default`, which has no password and so accepts any.
-fn authenticate(user: &[u8]) -> Outcome {
-    const WRONG_PASSWORD: CommandError =
-        CommandError::new("WRONGPASS invalid username-password pair or user is disabled.");
-    if user == b"default" { Ok(()) } else { Err(WRONG_PASSWORD) }
-}
-
 fn hello(Context { shard, client }: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
     let protocol = args.optional().map_or(Ok(client.protocol), protocol_version)?;
-    let (mut user, mut name) = (None, None);
+    let (mut credentials, mut name) = (None, None);
     while let Some(option) = args.keyword() {
         match (option.upper(), args.rest()) {
-            (b"AUTH", [username, _password, rest @ ..]) => {
-                (user, args) = (Some(*username), Args::new(rest));
+            (b"AUTH", [user, password, rest @ ..]) => {
+                (credentials, args) = (Some((*user, *password)), Args::new(rest));
             }
             (b"SETNAME", [_, ..]) => name = Some(client_name(args.bytes()?)?),
             _ => {
@@ -77,7 +72,11 @@ fn hello(Context { shard, client }: &mut Context, mut args: Args, reply: &mut Re
             }
         }
     }
-    user.map_or(Ok(()), authenticate)?;
+    if let Some((user, password)) = credentials {
+        shard.authenticate(client, Some(user), password)?;
+    } else if client.is_anonymous() {
+        return Err(HELLO_NEEDS_AUTH);
+    }
     if let Some(name) = name {
         client.name = name;
     }
@@ -126,6 +125,7 @@ fn reset(Context { shard, client }: &mut Context, _: Args, reply: &mut Reply) ->
     **client = Client {
         id: old.id,
         modes: old.modes & (Modes::SKIPS_THIS | Modes::NEW_PREFIXES),
+        user: old.user,
         redirecting_shards: old.redirecting_shards,
         library_name: old.library_name,
         library_version: old.library_version,
@@ -135,6 +135,7 @@ fn reset(Context { shard, client }: &mut Context, _: Args, reply: &mut Reply) ->
         commands: old.commands,
         ..Client::default()
     };
+    shard.greet(client);
     reply.status("RESET");
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! What commands can see of the server and of the client that sent them.
 
+use std::rc::Rc;
+
 use bitflags::bitflags;
 use ruvio_shared::board::{Board, Counter, Gauge, Row};
 use ruvio_shared::control::{Start, ToSupervisor};
@@ -8,6 +10,7 @@ use ruvio_shared::settings::{PortMode, Settings};
 use ruvio_shared::slot::ShardId;
 use smallvec::SmallVec;
 
+use super::access::Access;
 use super::blocking::Blocked;
 use super::budget::Budget;
 use super::client::{Filter, Monitors, Pause, Roster};
@@ -18,6 +21,7 @@ use super::relay::Relay;
 use super::scripts::Scripts;
 use super::tracking::{Tracker, Tracking};
 use super::transactions::{Transaction, Watches};
+use crate::acl::User;
 use crate::acl::Users;
 use crate::keyspace::{Keyspace, UnixMs};
 use crate::persistence::Storage;
@@ -26,6 +30,7 @@ use crate::persistence::Storage;
 pub(crate) struct Shard {
     pub(crate) keyspace: Keyspace,
     pub(super) budget: Budget,
+    pub(crate) access: Access,
     pub(crate) blocked: Blocked,
     pub(super) watches: Watches,
     pub(super) spare_transaction: Option<Box<Transaction>>,
@@ -71,6 +76,7 @@ impl Shard {
         Self {
             keyspace,
             budget: Budget::new(&start.settings),
+            access: Access::default(),
             blocked: Blocked::default(),
             watches: Watches::default(),
             spare_transaction: None,
@@ -155,6 +161,8 @@ pub(crate) struct Client {
     pub(crate) protocol: Protocol,
     pub(crate) database: usize,
     pub(crate) modes: Modes,
+    /// Who it has signed in as.
+    pub(crate) user: Option<Rc<User>>,
     /// What it has queued since MULTI.
     pub(crate) transaction: Option<Box<Transaction>>,
     pub(crate) subscriptions: Option<Box<Subscriptions>>,
@@ -190,6 +198,12 @@ bitflags! {
         const WATCHING = 1 << 1;
         /// The shard that kept its watches has restarted.
         const WATCH_LOST = 1 << 2;
+        /// It has no user, so it may do nothing but sign in.
+        const ANONYMOUS = 1 << 3;
+        /// Its user may not do everything.
+        const RESTRICTED = 1 << 4;
+        /// Its stand-ins have yet to hear who it is.
+        const NEW_USER = 1 << 5;
         /// It is to be told when the keys that it reads now change.
         const TRACKS_READS = 1 << 6;
         /// Unless it changes them itself.
@@ -216,13 +230,39 @@ bitflags! {
 impl Client {
     /// What it takes to run a command on the data in this client's absence.
     pub(super) fn deputy(&self) -> Self {
-        let Self { id, protocol, database, no_touch, .. } = *self;
-        let modes = self.modes & (Modes::TRACKS_READS | Modes::NO_LOOP);
-        Self { id, protocol, database, modes, no_touch, ..Self::default() }
+        let Self { id, protocol, database, no_touch, addresses, remote_address, .. } = *self;
+        Self {
+            id,
+            protocol,
+            database,
+            modes: self.modes & (Modes::TRACKS_READS | Modes::NO_LOOP),
+            user: self.user.clone(),
+            no_touch,
+            addresses,
+            remote_address,
+            ..Self::default()
+        }
     }
 }
 
 pub(crate) struct Context<'a> {
     pub(crate) shard: &'a mut Shard,
     pub(crate) client: &'a mut Client,
+}
+
+#[cfg(test)]
+mod tests {
+    use bitflags::Flags;
+
+    use super::Modes;
+
+    #[test]
+    fn no_two_modes_share_a_bit() {
+        let mut taken = Modes::empty();
+        for mode in Modes::FLAGS.iter().filter(|mode| mode.value().bits().is_power_of_two()) {
+            assert!(!taken.intersects(*mode.value()), "{} has the bit of another", mode.name());
+            taken |= *mode.value();
+        }
+        assert_eq!(taken.bits(), Modes::all().bits());
+    }
 }

@@ -25,7 +25,8 @@ impl Shard {
         if self.budget.is_exceeded && self.refuse_for_memory(client, command, out) {
             return;
         }
-        if !client.modes.is_empty() && self.intercept(client, command, arguments, out) {
+        if client.modes.contains(Modes::QUEUING) && self.intercept(client, command, arguments, out)
+        {
             return;
         }
         self.keyspace.sweep(self.start.settings.memory.active_expire_keys);
@@ -154,7 +155,13 @@ impl Shard {
             Handler::Data(handler) => handler(&mut self.keyspace, args, reply).map(|()| None),
             Handler::Blocking(handler) => handler(&mut self.keyspace, args, reply),
             Handler::Server(handler) => {
-                handler(&mut Context { shard: self, client }, args, reply).map(|()| None)
+                if !self.is_nested {
+                    self.access.running = command.name;
+                }
+                let generation = self.users.generation();
+                let outcome = handler(&mut Context { shard: self, client }, args, reply);
+                self.follow_own_change(client, generation);
+                outcome.map(|()| None)
             }
             Handler::Refused(advice) => {
                 Err(format!("ERR Ruvio does not support {}: {advice}", command.title()).into())

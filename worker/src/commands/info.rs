@@ -131,6 +131,10 @@ fn stats(shard: &Shard, report: &mut Report) {
         ("active_defrag_hits", Counter::DefragHits),
         ("active_defrag_misses", Counter::DefragMisses),
         ("total_error_replies", Counter::ErrorReplies),
+        ("acl_access_denied_auth", Counter::DeniedSignIns),
+        ("acl_access_denied_cmd", Counter::DeniedCommands),
+        ("acl_access_denied_key", Counter::DeniedKeys),
+        ("acl_access_denied_channel", Counter::DeniedChannels),
         ("forwarded_commands", Counter::ForwardedCommands),
     ] {
         report.field(name, board.since_reset(counter));

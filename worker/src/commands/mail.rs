@@ -30,6 +30,8 @@ coded! {
         20 => Orders {},
         /// For the receiver's monitors.
         21 => Commands { lines: &'a [u8] },
+        /// For the receiver's ACL LOG.
+        22 => Refusal { report: &'a [u8] },
     }
 }
 
@@ -160,6 +162,7 @@ impl Shard {
     fn act_on(&mut self, news: News) {
         match news {
             News::Orders {} => self.follow_orders(),
+            News::Refusal { report } => self.list_refusal(report),
             News::Commands { lines } => self.feed_monitors(lines),
             News::Invalidation { client, bytes } => self.hear_invalidation(client, bytes),
             News::Message { classic, sharded, channel, payload } => {

@@ -1,5 +1,6 @@
 //! The commands: a module a family, each with its rows and their handlers.
 
+mod access;
 mod acl;
 mod admission;
 mod args;
@@ -55,6 +56,7 @@ mod transactions;
 #[cfg(test)]
 pub(crate) mod transcript;
 
+pub(crate) use access::Occasion;
 use args::Args;
 use blocking::Wait;
 pub(crate) use client::{Roster, Sight, Vitals};

@@ -92,6 +92,10 @@ impl Connection {
         if !self.wants_input(session, shard.settings()) {
             return;
         }
+        if session.is_anonymous() {
+            session.input.shun_pool();
+            self.tunnel.iter_mut().for_each(|tunnel| tunnel.shun_pool());
+        }
         let received = match &mut self.tunnel {
             None => self.socket.receive(&mut session.input),
             Some(tunnel) => tunnel.receive(&mut self.socket, &mut session.input, handshake_steps),
@@ -227,6 +231,7 @@ impl Connection {
         // And the close of a blocked client comes behind all that it has sent.
         let reads_ahead = || {
             (!self.socket.writable || session.may_be_blocked())
+                && !session.is_anonymous()
                 && session.input.len() < settings.protocol.max_connection_buffer_bytes
         };
         self.socket.readable

@@ -67,6 +67,7 @@ impl Worker {
             self.shard.publish();
             heard = self.control.receive();
         }
+        self.follow_users();
         let generation = self.shard.relay.generation;
         if generation > generation_before {
             self.shard.messages.push(ToSupervisor::Applied { generation });

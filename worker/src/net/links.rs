@@ -161,6 +161,7 @@ impl Worker {
             (Kind::Requests, Transport::Link(_)) => {
                 endpoint.session.take_requests(header.traits, payload)
             }
+            (Kind::User, Transport::Link(_)) => endpoint.session.take_user(payload, &self.shard),
             (Kind::Prefixes, Transport::Link(_)) => {
                 endpoint.session.take_prefixes(payload, &mut self.shard)
             }

@@ -23,8 +23,9 @@ const RETRY_AFTER_ERROR: Duration = Duration::from_millis(100);
 
 const SERVER_IS_FULL: CommandError = CommandError::new("ERR max number of clients reached");
 const DENIED: CommandError = CommandError::new(
-    "DENIED Ruvio is running in protected mode and has no password, so it accepts connections only from the \
-     loopback interface. Connect from this host, or see protected_mode in the configuration manual.",
+    "DENIED Ruvio is running in protected mode and the default user has no password, so it accepts \
+     connections only from the loopback interface. Connect from this host, or give that user a \
+     password with requirepass or ACL SETUSER.",
 );
 
 pub(super) struct Listener {
@@ -136,8 +137,7 @@ impl Worker {
             + u64::from(self.shard.start.shard)
             + 1;
         row.add(Counter::ClientIds, 1);
-        let is_stranger =
-            settings.security.protected_mode && !peer.ip().to_canonical().is_loopback();
+        let is_stranger = settings.shuts_out(peer.ip()) && !self.shard.users.require_login();
         row.add(
             if is_stranger { Counter::ConnectionsRejected } else { Counter::ConnectionsReceived },
             1,
@@ -152,6 +152,8 @@ impl Worker {
         });
         if is_stranger {
             session.dismiss(&DENIED, &mut self.shard);
+        } else {
+            self.shard.greet(&mut session.client);
         }
         self.shard.mail.connected.insert(id);
         self.endpoints.insert(session, Transport::Socket(self.connection_for(stream)));

@@ -162,7 +162,10 @@ impl Worker {
             self.shard.keyspace.advance(crate::clock::now());
             events.iter().try_for_each(|event| self.note(event))?;
             if !self.has_stopped_serving() {
-                self.accept_clients();
+                // A shard that is behind may not know that the default user has a password.
+                if !self.shard.is_behind() {
+                    self.accept_clients();
+                }
                 self.tls.begin_turn(self.now);
                 self.read_links();
                 self.serve_sessions();

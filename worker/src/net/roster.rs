@@ -38,6 +38,25 @@ impl Worker {
             });
         }
     }
+
+    /// Brings every session up to date with the users, and ends those that have lost too much.
+    #[inline]
+    pub(super) fn follow_users(&mut self) {
+        if !self.shard.have_users_changed() {
+            return;
+        }
+        self.endpoints.wake_where(|session, _| {
+            let must_end = !session.renew_user(&mut self.shard);
+            if must_end {
+                // It still gets the replies that it is owed, as it may have asked for the change.
+                session.client.closing = true;
+                session.hang_up(&mut self.shard, &mut self.outboxes);
+                self.shard.forget(&mut session.client);
+                self.shard.mail.take_pushes(session.client.id);
+            }
+            must_end
+        });
+    }
 }
 
 impl Endpoint {

@@ -156,6 +156,7 @@ impl Worker {
         }
         self.shard.post_monitor_lines();
         self.carry_out_kills();
+        self.follow_users();
         self.shard.publish_keyspace();
         bytes
     }
@@ -190,6 +191,9 @@ impl Worker {
         let Some(mut endpoint) = self.endpoints.remove(key) else { return };
         self.shard.mail.connected.remove(&endpoint.session.client.id);
         self.shard.forget(&mut endpoint.session.client);
+        if matches!(endpoint.transport, Transport::Socket(_)) {
+            self.shard.change_user(&mut endpoint.session.client, None);
+        }
         endpoint.session.release_stand_ins(&mut self.outboxes);
         self.shard.unseat(&mut endpoint.session.client.seats);
         self.shard.row().set(Gauge::Clients, self.endpoints.connections() as u64);

@@ -39,7 +39,10 @@ impl Session {
         if self.awaits_replies() && self.must_wait(request, turn.shard) {
             return false;
         }
-        if let Some(command) = request.command {
+        // What will be refused waits for nothing, and is shown nothing.
+        if let Some(command) = request.command
+            && self.client.may_run(command, arguments)
+        {
             if turn.shard.pauses(&self.client, command, arguments) {
                 // As in Redis, the command of a client that has gone is never run.
                 self.client.closing |= self.has_hung_up && !self.is_stand_in;

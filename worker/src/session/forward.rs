@@ -87,6 +87,9 @@ impl Session {
             others.clone().find(|&shard| !turn.outboxes[usize::from(shard)].takes_requests())
         {
             return self.give_up_on(down, turn);
+        } else if turn.shard.ticket().is_some() {
+            // It may need the rights that this turn has granted.
+            return false;
         }
         others.for_each(|shard| self.send(encoded, shard, turn));
         self.lanes.expect(Source::All(merge), encoded.len());
@@ -130,6 +133,7 @@ impl Session {
     fn introduce(&self, outbox: &mut Outbox) {
         let address = self.client.addresses.map(|(peer, _)| peer.to_string()).unwrap_or_default();
         outbox.push(Header::new(Kind::Introduction, self.client.id), address.as_bytes());
+        outbox.push(Header::new(Kind::User, self.client.id), self.client.user_name());
     }
 
     /// Refuses a request for a shard that is down, unless it may still return in time.

@@ -3,6 +3,7 @@
 //! A request for another shard is put in that shard's [`Outbox`] as it came. There it becomes the
 //! input of a stand-in, a session that runs this same code on the client's behalf.
 
+mod access;
 mod batch;
 mod care;
 mod forward;
@@ -50,6 +51,8 @@ pub(crate) struct Session {
     /// The most requests that its next turn may take, if its rate is limited.
     pub(crate) allowance: Option<usize>,
     is_stand_in: bool,
+    /// The name of a stand-in's user, which this shard may not know yet, or any more.
+    acts_as: Box<[u8]>,
     has_hung_up: bool,
     /// The shard on which a request may be waiting for a key, or sharing what later ones need. Only
     /// more for that shard may follow.
@@ -105,7 +108,8 @@ impl Session {
     ) -> usize {
         self.collect_replies(turn.shard);
         self.progress = Progress::default();
-        let here = turn.shard.start.shard;
+        let (here, max_output_bytes) =
+            (turn.shard.start.shard, self.narrow_output(max_output_bytes));
         let turn_ends_at = max_output_bytes
             .min(self.output.len() + self.lanes.held_bytes(here) + TURN_OUTPUT_BYTES);
         let mut used = 0;
@@ -136,6 +140,7 @@ impl Session {
             }
             End::Malformed(_) if self.client.is_parked => Pause::Waiting,
             End::Malformed(error) => {
+                let error = self.explain(error);
                 self.dismiss(&format!("ERR Protocol error: {error}").into(), turn.shard);
                 Pause::Waiting
             }
@@ -298,6 +303,9 @@ impl Session {
             self.reject(arguments, turn);
             return true;
         };
+        if !self.client.may_run(command, arguments) && !self.is_exempt(command) {
+            return self.turn_down(command, arguments, turn);
+        }
         if self.client.only_listens()
             && let Err(error) = command.check_for_listener()
         {

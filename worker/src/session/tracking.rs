@@ -24,12 +24,15 @@ impl Session {
     #[inline(always)]
     pub(super) fn follow_up(&mut self, request: &Request, reply_start: usize, turn: &mut Turn) {
         let modes = self.client.modes;
-        if !modes.intersects(Modes::CACHING | Modes::NEW_PREFIXES) {
+        if !modes.intersects(Modes::CACHING | Modes::NEW_PREFIXES | Modes::NEW_USER) {
             return;
+        }
+        if modes.contains(Modes::NEW_USER) {
+            self.share_user(turn.outboxes);
         }
         // As in Redis, CLIENT CACHING covers a whole transaction, and CLIENT does not use it up.
         let is_client = request.command.is_some_and(|command| command.name.starts_with("client|"));
-        if !is_client && !modes.contains(Modes::QUEUING) {
+        if modes.contains(Modes::CACHING) && !is_client && !modes.contains(Modes::QUEUING) {
             self.client.set_caching(false);
         }
         if modes.contains(Modes::NEW_PREFIXES) {

@@ -91,8 +91,8 @@ pub(super) fn users(context: &mut Context, _: Args, reply: &mut Reply) -> Outcom
     Ok(())
 }
 
-pub(super) fn whoami(_: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
-    reply.bulk(acl::DEFAULT_USER);
+pub(super) fn whoami(context: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
+    reply.bulk(context.client.user_name());
     Ok(())
 }
 

@@ -6,6 +6,7 @@ mod inspect;
 mod tests;
 
 use super::Flag;
+use super::access::log::log;
 use super::prelude::*;
 
 const MANAGES: &[Flag] = &[ADMIN, NOSCRIPT, LOADING, STALE];
@@ -23,6 +24,8 @@ pub(super) static FAMILY: Family = Family { group: "server", acl: Acl::empty(), 
         server_row("acl|getuser",  3, MANAGES, inspect::getuser).doc("username", "Gives a user's flags, password hashes and rights."),
         server_row("acl|list",     2, MANAGES, inspect::list).doc("", "Lists the users with their rules, but not their passwords."),
         server_row("acl|load",     2, MANAGES, change::load).scope(Scope::Librarian).doc("", "Replaces all users with those of the ACL file."),
+        server_row("acl|log",     -2, MANAGES, log).scope(Scope::Everywhere(Merge::Same))
+            .doc("[count | RESET]", "Lists the latest refusals and failed sign-ins, or forgets them."),
         server_row("acl|save",     2, MANAGES, change::save).scope(Scope::Librarian).doc("", "Writes all users to the ACL file."),
         server_row("acl|setuser", -3, MANAGES, change::setuser).scope(Scope::Librarian).secret_after(|_| true)
             .doc("username [rule [rule ...]]", "Creates a user, or applies rules to one."),

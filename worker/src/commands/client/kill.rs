@@ -4,7 +4,8 @@ use std::net::SocketAddr;
 
 use ruvio_shared::resp::parse_integer;
 
-use super::roster::{DEFAULT_USER, Identity, Kind};
+use super::roster::{Identity, Kind};
+use crate::commands::Shard;
 use crate::commands::prelude::*;
 use crate::keyspace::UnixMs;
 
@@ -31,12 +32,13 @@ impl Filter {
             && self.id.is_none_or(|id| id == connection.id)
             && self.kind.is_none_or(|kind| kind == connection.kind)
             && self.connected_by.is_none_or(|time| connection.connected_at <= time)
-            && self.user.as_deref().is_none_or(|user| user == connection.user.as_bytes())
+            && self.user.as_deref().is_none_or(|user| *user == *connection.user)
             && self.address.as_deref().is_none_or(|text| is_at(text, peer))
             && self.local_address.as_deref().is_none_or(|text| is_at(text, local))
     }
 
-    fn read(mut args: Args, asker: u64, now: UnixMs) -> Result<Self, CommandError> {
+    fn read(mut args: Args, asker: u64, shard: &Shard) -> Result<Self, CommandError> {
+        let now = shard.keyspace.now();
         let mut filter = Self { spared: Some(asker), ..Self::default() };
         while let Some(option) = args.keyword() {
             let value = args.bytes()?;
@@ -45,7 +47,7 @@ impl Filter {
                 b"TYPE" => filter.kind = Some(Kind::named(value)?),
                 b"ADDR" => filter.address = Some(value.into()),
                 b"LADDR" => filter.local_address = Some(value.into()),
-                b"USER" if value == DEFAULT_USER.as_bytes() => filter.user = Some(value.into()),
+                b"USER" if shard.users.get(value).is_some() => filter.user = Some(value.into()),
                 b"USER" => return Err(CommandError::quoting("ERR No such user '", value, "'")),
                 b"MAXAGE" => filter.connected_by = Some(now.saturating_sub(age_ms(value)?)),
                 b"SKIPME" if value.eq_ignore_ascii_case(b"yes") => filter.spared = Some(asker),
@@ -77,7 +79,7 @@ pub(super) fn kill(context: &mut Context, args: Args, reply: &mut Reply) -> Outc
         }
         reply.ok();
     } else {
-        let filter = Filter::read(args, context.client.id, context.shard.keyspace.now())?;
+        let filter = Filter::read(args, context.client.id, context.shard)?;
         reply.count(close(context, filter));
     }
     Ok(())

@@ -31,13 +31,12 @@ pub(crate) struct Roster {
 }
 
 /// What a connection can be picked by.
-#[derive(Clone, Copy)]
 pub(crate) struct Identity {
     pub(crate) id: u64,
     pub(super) kind: Kind,
     pub(super) addresses: Option<(SocketAddr, SocketAddr)>,
     pub(super) connected_at: UnixMs,
-    pub(super) user: &'static str,
+    pub(super) user: Box<[u8]>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -85,15 +84,12 @@ impl Kind {
     }
 }
 
-/// The only user that there is.
-pub(super) const DEFAULT_USER: &str = "default";
-
 impl Client {
     pub(crate) fn identity(&self) -> Identity {
         let Self { id, addresses, connected_at, .. } = *self;
         let kind =
             if self.modes.contains(Modes::SUBSCRIBED) { Kind::Subscriber } else { Kind::Normal };
-        Identity { id, kind, addresses, connected_at, user: DEFAULT_USER }
+        Identity { id, kind, addresses, connected_at, user: self.user_name().into() }
     }
 }
 
@@ -133,7 +129,8 @@ impl Shard {
     pub(crate) fn describe(&self, client: &Client, vitals: &Vitals) -> String {
         let Identity { id, addresses, connected_at, user, .. } = client.identity();
         let addresses = addresses.map(|(peer, local)| (peer.to_string(), local.to_string()));
-        let (peer, local) = addresses.unwrap_or_default();
+        let remote = client.remote_address.map(|peer| (peer.to_string(), String::new()));
+        let (peer, local) = addresses.or(remote).unwrap_or_default();
         let (queued, queued_bytes) = vitals.queued.map_or((-1, 0), |(n, bytes)| (n as i64, bytes));
         let reply_bytes = vitals.output_capacity + vitals.early_reply_bytes;
         let fields: &[(&str, &dyn std::fmt::Display)] = &[
@@ -161,7 +158,7 @@ impl Shard {
             ("tot-mem", &(vitals.fixed_bytes + vitals.input_capacity + queued_bytes + reply_bytes)),
             ("events", &if vitals.wants_to_write { "rw" } else { "r" }),
             ("cmd", &vitals.command.unwrap_or("NULL")),
-            ("user", &user),
+            ("user", &String::from_utf8_lossy(&user)),
             ("redir", &client.redirection()),
             ("resp", &client.protocol.version()),
             ("lib-name", &client.library_name),

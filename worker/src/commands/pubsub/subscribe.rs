@@ -26,6 +26,15 @@ impl Client {
         self.subscriptions.as_ref().map(|all| &all.0[topic as usize])
     }
 
+    /// Whether its user may still listen to all that it does.
+    pub(in crate::commands) fn may_keep_subscriptions(&self) -> bool {
+        let Some(user) = self.user.as_ref().filter(|_| self.is_checked()) else { return true };
+        [Topic::Channel, Topic::Pattern, Topic::ShardChannel].into_iter().all(|topic| {
+            let mut names = self.subscribed_names(topic).into_iter().flatten();
+            names.all(|name| user.may_use_channel(name, matches!(topic, Topic::Pattern)))
+        })
+    }
+
     /// Whether it could not tell most replies from messages, as RESP2 has no pushes.
     #[inline]
     pub(crate) fn only_listens(&self) -> bool {

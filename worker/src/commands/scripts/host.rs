@@ -8,7 +8,7 @@ use ruvio_shared::slot::{hash_slot, owner};
 
 use crate::commands::budget::OUT_OF_MEMORY;
 use crate::commands::prelude::*;
-use crate::commands::{Client, Command, Modes, Shard, table};
+use crate::commands::{Client, Command, Modes, Occasion, Shard, table};
 use crate::memory;
 use crate::scripting::{Failure, Host, Job, ScriptFlags, Stop, expect_slow_work};
 
@@ -129,7 +129,7 @@ fn resolve(arguments: &[&[u8]]) -> Result<&'static Command, Misfit> {
 
 impl ScriptHost<'_> {
     #[inline]
-    fn admit(&self, arguments: &[&[u8]]) -> Result<&'static Command, CommandError> {
+    fn admit(&mut self, arguments: &[&[u8]]) -> Result<&'static Command, CommandError> {
         let command = resolve(arguments).map_err(|misfit| {
             CommandError::new(match misfit {
                 Misfit::Unknown => "ERR Unknown Redis command called from script",
@@ -139,6 +139,7 @@ impl ScriptHost<'_> {
         if command.flags.contains(NOSCRIPT) {
             return Err(CommandError::new("ERR This Redis command is not allowed from script"));
         }
+        self.shard.authorize(self.client, command, arguments, Occasion::Script)?;
         if self.access == Access::Reads && command.has_effects() {
             return Err(CommandError::new(
                 "ERR Write commands are not allowed from read-only scripts.",
@@ -214,7 +215,7 @@ impl Host for ScriptHost<'_> {
 
     fn permits(&self, arguments: &[&[u8]]) -> Result<bool, &'static str> {
         match resolve(arguments) {
-            Ok(_) => Ok(true),
+            Ok(command) => Ok(self.client.may_run(command, arguments)),
             Err(Misfit::Unknown) => Err("ERR Invalid command passed to redis.acl_check_cmd()"),
             Err(Misfit::Arity) => Err("ERR Wrong number of args for redis.acl_check_cmd()"),
         }

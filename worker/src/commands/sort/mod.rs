@@ -47,6 +47,7 @@ struct Sort<'a> {
     is_descending: bool,
     is_alpha: bool,
     is_in_script: bool,
+    may_read_all_keys: bool,
     store: Option<&'a [u8]>,
 }
 
@@ -65,7 +66,15 @@ fn sort_ro(context: &mut Context, args: Args, reply: &mut Reply) -> Outcome {
 impl<'a> Sort<'a> {
     fn read(context: &Context, mut args: Args<'a>, may_store: bool) -> Result<Self, CommandError> {
         let is_in_script = context.client.modes.contains(Modes::SCRIPTING);
-        let mut sort = Self { key: args.bytes()?, count: -1, is_in_script, ..Self::default() };
+        let name = if may_store { "sort" } else { "sort_ro" };
+        let may_read_all_keys = context.client.may_read_all_keys(name, args.rest());
+        let mut sort = Self {
+            key: args.bytes()?,
+            count: -1,
+            is_in_script,
+            may_read_all_keys,
+            ..Self::default()
+        };
         while let Some(option) = args.keyword() {
             match option.upper() {
                 b"ASC" => sort.is_descending = false,
@@ -79,7 +88,7 @@ impl<'a> Sort<'a> {
                     let text = args.bytes()?;
                     match Pattern::new(text) {
                         by @ Pattern::Key { .. } => {
-                            Pattern::admit(context, "BY", text, sort.key)?;
+                            Pattern::admit(context, "BY", text, &sort)?;
                             sort.by = Some(by);
                         }
                         _ => sort.keeps_order = true,
@@ -87,7 +96,7 @@ impl<'a> Sort<'a> {
                 }
                 b"GET" => {
                     let text = args.bytes()?;
-                    Pattern::admit(context, "GET", text, sort.key)?;
+                    Pattern::admit(context, "GET", text, &sort)?;
                     sort.gets.push(Pattern::new(text));
                 }
                 _ => return Err(CommandError::SYNTAX),

@@ -6,6 +6,7 @@
 use memchr::{memchr, memmem};
 use ruvio_shared::slot::{Slot, hash_slot, hash_tag};
 
+use super::Sort;
 use crate::commands::prelude::*;
 use crate::keyspace::types::hash::Hash;
 
@@ -36,14 +37,18 @@ impl<'a> Pattern<'a> {
     }
 
     /// Refuses the pattern `text` of `option` if the client may not read all that it could name
-    /// while sorting `key`.
-    pub(super) fn admit(context: &Context, option: &str, text: &[u8], key: &[u8]) -> Outcome {
+    /// in `sort`.
+    pub(super) fn admit(context: &Context, option: &str, text: &[u8], sort: &Sort) -> Outcome {
         let is_sharded = context.shard.settings().shards > 1;
-        if is_sharded && text != b"#" && pinned_slot(text) != Some(hash_slot(key)) {
+        if is_sharded && text != b"#" && pinned_slot(text) != Some(hash_slot(sort.key)) {
             return Err(format!(
                 "ERR {option} option of SORT denied in Cluster mode when keys formed by the pattern may be in different slots."
             )
             .into());
+        }
+        if !sort.may_read_all_keys {
+            let denied = "option of SORT denied due to insufficient ACL permissions.";
+            return Err(format!("ERR {option} {denied}").into());
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ pub(crate) use queue::Transaction;
 pub(super) use watches::Watches;
 
 use super::prelude::*;
-use super::{Client, Command, Flag, Modes, Shard};
+use super::{Client, Command, Flag, Modes, Occasion, Shard};
 
 const STEERS: &[Flag] = &[NOSCRIPT, LOADING, STALE, FAST, Flag::ALLOW_BUSY];
 
@@ -115,6 +115,10 @@ impl Shard {
         let (out, database) = (reply.buffer(), client.database);
         let max_len = out.len() + self.settings().requests.max_output_buffer_bytes;
         let outcome = transaction.each(|command, arguments| {
+            if let Err(error) = self.authorize(client, command, arguments, Occasion::Exec) {
+                self.refuse(client, &error, out);
+                return Ok(());
+            }
             self.run_nested(client, command, arguments, max_len.saturating_sub(out.len()), out)
         });
         // The log might take the first half if it were asked again, so that is not left to it.

@@ -53,6 +53,11 @@ impl Tunnel {
         !self.outgoing.is_empty()
     }
 
+    /// Keeps the next read small, as [`Buffer::shun_pool`] does.
+    pub(in crate::net) fn shun_pool(&mut self) {
+        self.incoming.shun_pool();
+    }
+
     /// Reads once and adds what that completes to `input`. A handshake waits unless a step is left.
     pub(in crate::net) fn receive(
         &mut self,

@@ -57,6 +57,8 @@ pub(crate) struct Setup<'a> {
     /// Whether the peers serve the commands at all.
     pub(crate) has_peers: bool,
     pub(crate) has_tls: bool,
+    /// The ACL rules that are laid over the default user, if any.
+    pub(crate) user_rules: &'static str,
 }
 
 impl Setup<'static> {
@@ -66,6 +68,7 @@ impl Setup<'static> {
         peer_flags: &[],
         has_peers: true,
         has_tls: false,
+        user_rules: "",
     };
 }
 

@@ -9,20 +9,16 @@ pub(super) const FAMILY: Family = Family { speed: SPEED, memory: &[], stalls: &[
 
 #[rustfmt::skip]
 pub(crate) const EVERYSEC: Setup = Setup {
-    shards: 1,
     ruvio_flags: &["--durability", "everysec", "--snapshot-interval-ms", "0"],
     peer_flags: &["--appendonly", "yes", "--appendfsync", "everysec", "--auto-aof-rewrite-percentage", "0"],
-    has_peers: true,
-    has_tls: false,
+    ..Setup::IN_MEMORY
 };
 
 #[rustfmt::skip]
 const ALWAYS: Setup = Setup {
-    shards: 1,
     ruvio_flags: &["--durability", "always", "--snapshot-interval-ms", "0"],
     peer_flags: &["--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0"],
-    has_peers: true,
-    has_tls: false,
+    ..Setup::IN_MEMORY
 };
 
 pub(crate) const SNAPSHOT: Setup = Setup {

@@ -42,6 +42,9 @@ const SPEED: &[SpeedGroup] = &[
         row("get",       16, &[GET]),
         row("set",       16, &[SET]),
     ]},
+    SpeedGroup { name: "strings/acl-user", setup: Setup { user_rules: "-flushall resetkeys ~key:*", ..Setup::IN_MEMORY }, data: strings(MILLION, 64, SET), rows: &[
+        row("get",       16, &[GET]),
+    ]},
     SpeedGroup { name: "strings/ttl", setup: Setup::IN_MEMORY, data: strings(MILLION, 64, SET_EX), rows: &[
         row("set-ex",    16, &[SET_EX]),
         row("expire",    16, &[("EXPIRE <key> 3600", Expect::ONE)]),
