@@ -8,6 +8,7 @@ mod watches;
 pub(crate) use queue::Transaction;
 pub(super) use watches::Watches;
 
+use super::dispatch::REPLY_TOO_LONG;
 use super::prelude::*;
 use super::{Client, Command, Flag, Modes, Occasion, Shard};
 
@@ -108,16 +109,21 @@ impl Shard {
         transaction: &Transaction,
         reply: &mut Reply,
     ) -> Outcome {
-        if transaction.may_write && self.has_log() {
+        if transaction.may_write {
             self.keyspace.arm_undo();
         }
         reply.array(transaction.len());
         let (out, database) = (reply.buffer(), client.database);
-        let max_len = out.len() + self.settings().requests.max_output_buffer_bytes;
+        let max_bytes = self.settings().requests.max_output_buffer_bytes;
+        let max_len = out.len() + max_bytes;
         let outcome = transaction.each(|command, arguments| {
             if let Err(error) = self.authorize(client, command, arguments, Occasion::Exec) {
                 self.refuse(client, &error, out);
                 return Ok(());
+            }
+            // A write's reply cannot be cut, so the only way to bound those is to give up.
+            if command.may_write && out.len() > max_len + max_bytes {
+                return Err(REPLY_TOO_LONG);
             }
             self.run_nested(client, command, arguments, max_len.saturating_sub(out.len()), out)
         });

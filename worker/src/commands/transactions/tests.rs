@@ -1,4 +1,6 @@
-use crate::commands::transcript::transcript;
+use ruvio_shared::settings::Settings;
+
+use crate::commands::transcript::{Player, transcript};
 
 #[test]
 fn a_refused_command_aborts_and_a_failed_one_does_not() {
@@ -90,5 +92,23 @@ fn waiters_see_only_the_end_of_a_transaction() {
         @answer
         ["jobs", "b"]
     "#,
+    );
+}
+
+#[test]
+fn writes_whose_replies_pile_up_are_undone() {
+    let mut settings = Settings::default();
+    settings.requests.max_output_buffer_bytes = 1000;
+    let mut player = Player::new(settings);
+    player.call("SETRANGE big 899 x");
+    player.call("MULTI");
+    (0..4).for_each(|_| assert_eq!(player.call("GETEX big EX 100"), "QUEUED"));
+    player.play(
+        "
+        > EXEC
+        (error) ERR reply is longer than max_output_buffer_bytes; ask for less at a time
+        > TTL big
+        (integer) -1
+    ",
     );
 }
