@@ -102,6 +102,9 @@ declare_settings! {
         /// The most clients from one IP address.
         max_per_ip: usize = 4096, COUNT,
             "RUVIO_MAX_CONNECTIONS_PER_IP", "max-connections-per-ip";
+        /// The most clients that are signed in as one user. With 0, there is no such cap.
+        max_per_user: usize = 0, Number(0, COUNT.1),
+            "RUVIO_MAX_CONNECTIONS_PER_USER", "max-connections-per-user";
         /// A connection that sends more commands than this in a second is slowed down. With 0, none
         /// is.
         max_commands_per_second: u32 = 0, Number(0, 1_000_000_000),

@@ -10,7 +10,6 @@ const UNSUPPORTED: &[(&str, &str, &str)] = &[
     ("key_stats", "RUVIO_KEY_STATS", ""),
     ("metrics_address", "RUVIO_METRICS_ADDR", "metrics-address"),
     ("hot_keys", "RUVIO_HOT_KEYS", ""),
-    ("connections.max_per_user", "RUVIO_MAX_CONNECTIONS_PER_USER", "max-connections-per-user"),
     ("persistence.cdc_retain_bytes", "RUVIO_CDC_RETAIN_BYTES", ""),
     ("persistence.replica_retain_max_bytes", "RUVIO_REPLICA_RETAIN_MAX_BYTES", ""),
     ("replication.role", "RUVIO_REPLICATION_ROLE", ""),

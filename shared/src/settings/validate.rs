@@ -87,7 +87,8 @@ impl Layers {
             cap.min(chosen.max_global)
         };
         let max_per_ip = lower("connections.max_per_ip", chosen.max_per_ip);
-        self.settings.connections = Connections { max_per_ip, ..chosen };
+        let max_per_user = lower("connections.max_per_user", chosen.max_per_user);
+        self.settings.connections = Connections { max_per_ip, max_per_user, ..chosen };
     }
 
     fn check_sync_worker(&mut self) {

@@ -11,6 +11,7 @@ use ruvio_tests::{Builder, Client, Ruvio, Shard, Signal, Value, eventually, sign
 const SHARDS: usize = 3;
 const SERVER_IS_FULL: &str = "ERR max number of clients reached";
 const ADDRESS_IS_FULL: &str = "ERR max number of clients reached for this address (max_per_ip)";
+const USER_IS_FULL: &str = "ERR max number of clients reached for this user (max_per_user)";
 
 fn with(flag: &str, limit: usize) -> Builder {
     Ruvio::builder().shards(SHARDS).flag(flag, limit)
@@ -93,6 +94,42 @@ fn max_per_ip_is_for_the_whole_server_and_spares_other_addresses() {
 }
 
 #[test]
+fn max_per_user_follows_sign_ins_on_every_port() {
+    let server = with("--max-connections-per-user", 2).start();
+    let mut observer = server.client();
+    for user in ["ann", "bob"] {
+        assert_eq!(observer.run(&format!("ACL SETUSER {user} on >pw ~* +@all")), Value::ok());
+    }
+    let [mut first, mut second, mut third] = [0, 1, 2].map(|shard| server.client_of(shard));
+    let signs_in = |client: &mut Client, user| match client.call(&["AUTH", user, "pw"]) {
+        reply if reply == Value::ok() => true,
+        refusal => {
+            assert_eq!(refusal.error(), USER_IS_FULL);
+            false
+        }
+    };
+    assert!(signs_in(&mut first, "ann") && signs_in(&mut second, "ann"));
+    // Neither signing in again nor a stand-in on another shard takes a second place.
+    assert!(signs_in(&mut first, "ann"));
+    assert_eq!(first.call(&["SET", &server.key("k", 2), "v"]), Value::ok());
+
+    assert!(signs_in(&mut third, "bob") && !signs_in(&mut third, "ann"));
+    assert_eq!(third.run("HELLO 3 AUTH ann pw").error(), USER_IS_FULL);
+    assert!(third.run("AUTH ann wrong").error().starts_with("WRONGPASS"));
+    assert_eq!(third.run("ACL WHOAMI").text(), "bob");
+
+    assert!(signs_in(&mut first, "bob") && signs_in(&mut third, "ann"));
+    assert!(!signs_in(&mut first, "ann"));
+    assert_eq!(third.run("RESET").to_string(), "RESET");
+    assert!(signs_in(&mut first, "ann") && !signs_in(&mut third, "ann"));
+
+    server.replace_worker(1);
+    assert!(signs_in(&mut third, "ann") && !signs_in(&mut observer, "ann"));
+    drop(first);
+    eventually("its place is free", || signs_in(&mut observer, "ann"));
+}
+
+#[test]
 fn workers_that_admit_at_once_stay_within_a_cap() {
     for flag in ["--max-connections", "--max-connections-per-ip"] {
         for port_mode in ["per-shard", "single"] {
@@ -122,6 +159,15 @@ fn max_commands_per_second_slows_one_connection_and_loses_nothing() {
         assert!(started.elapsed() >= Duration::from_millis(950), "200 are saved up, 200 wait");
         assert!(cpu_ticks(worker) - ticks < 30, "the worker spun");
     }
+}
+
+#[test]
+fn the_rate_holds_before_signing_in() {
+    let server = with("--max-commands-per-second", 20).flag("--requirepass", "pw").start();
+    let (mut client, started) = (server.client(), Instant::now());
+    let replies = client.pipeline(["AUTH wrong"; 30]);
+    assert!(replies.iter().all(|reply| reply.error().starts_with("WRONGPASS")));
+    assert!(started.elapsed() >= Duration::from_millis(450));
 }
 
 #[test]

@@ -7,25 +7,43 @@ use std::net::IpAddr;
 
 use ruvio_shared::board::Seat;
 
-use super::{CommandError, Shard};
+use super::{Client, CommandError, Outcome, Shard};
 
 const ADDRESS_IS_FULL: CommandError =
     CommandError::new("ERR max number of clients reached for this address (max_per_ip)");
+const USER_IS_FULL: CommandError =
+    CommandError::new("ERR max number of clients reached for this user (max_per_user)");
 
 /// Where a client is counted on the board.
 #[derive(Default)]
 pub(crate) struct Seats {
     address: Option<Seat>,
+    user: Option<Seat>,
 }
 
 impl Shard {
     /// Counts a new client against its address.
     pub(crate) fn seat_address(&self, address: IpAddr) -> Result<Seats, CommandError> {
         let cap = self.settings().connections.max_per_ip;
-        Ok(Seats { address: self.seat(address.to_canonical(), cap, ADDRESS_IS_FULL)? })
+        Ok(Seats { address: self.seat(address.to_canonical(), cap, ADDRESS_IS_FULL)?, user: None })
+    }
+
+    /// Counts a client against the user that it is about to sign in as, and no longer against its
+    /// present one. A refusal changes nothing.
+    pub(super) fn seat_user(&self, client: &mut Client, name: &[u8]) -> Outcome {
+        if client.seats.user.is_none() || client.user_name() != name {
+            let seat = self.seat(name, self.settings().connections.max_per_user, USER_IS_FULL)?;
+            self.give_up(std::mem::replace(&mut client.seats.user, seat));
+        }
+        Ok(())
+    }
+
+    pub(super) fn unseat_user(&self, seats: &mut Seats) {
+        self.give_up(seats.user.take());
     }
 
     pub(crate) fn unseat(&self, seats: &mut Seats) {
+        self.unseat_user(seats);
         self.give_up(seats.address.take());
     }
 

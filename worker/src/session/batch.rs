@@ -92,8 +92,8 @@ impl<'a> Batch<'a> {
             max_command_bytes: protocol.max_command_bytes.min(protocol.max_connection_buffer_bytes),
         };
         let (first, mut offset, mut progress) = (self.requests.len(), 0, session.progress);
-        let count = protocol.max_pipeline_commands.min(session.allowance.unwrap_or(usize::MAX));
-        let (limits, mut turns_left) = session.narrow_input(limits, count);
+        let (limits, count) = session.narrow_input(limits, protocol.max_pipeline_commands);
+        let mut turns_left = count.min(session.allowance.unwrap_or(usize::MAX));
         let end = loop {
             if offset == 0 && !progress.advance(input, &limits) {
                 break End::Input(progress);

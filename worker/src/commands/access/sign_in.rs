@@ -38,6 +38,7 @@ impl Shard {
     /// Sets up a connection that is new or has been reset.
     pub(crate) fn greet(&mut self, client: &mut Client) {
         let user = self.users.get(DEFAULT_USER).filter(|_| !self.users.require_login());
+        self.unseat_user(&mut client.seats);
         self.change_user(client, user);
     }
 
@@ -56,6 +57,7 @@ impl Shard {
             self.log_wrong_password(client, name.unwrap_or(DEFAULT_USER));
             return Err(WRONG_PASSWORD);
         };
+        self.seat_user(client, user.name())?;
         self.change_user(client, Some(user));
         Ok(())
     }
