@@ -41,9 +41,11 @@ pub(crate) fn names() -> Vec<String> {
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
-    tabulate("Hit rate at equal resident memory", HIT_COLUMNS, hit_names(), hit_rates, options)?;
+    let title = "Hit rate at equal resident memory";
+    tabulate(title, HIT_COLUMNS, hit_names(), hit_rates, &options.only, options)?;
+    // Redis refuses some of these writes, so this is measured against the budget alone.
     let title = "Resident memory while ten budgets are written";
-    tabulate(title, RESIDENT_COLUMNS, resident_names(), peaks, options)
+    tabulate(title, RESIDENT_COLUMNS, resident_names(), peak, &[Contender::Ruvio], options)
 }
 
 fn tabulate(
@@ -51,11 +53,12 @@ fn tabulate(
     columns: &'static [Column],
     names: impl Iterator<Item = (&'static str, String)>,
     measure: fn(&'static str, &Options) -> Result<Vec<Figures>>,
+    contenders: &[Contender],
     options: &Options,
 ) -> Result<()> {
     let selected = Vec::from_iter(names.filter(|(_, name)| options.selects(name)));
     if !selected.is_empty() {
-        let mut table = Table::begin(title, columns, &options.only);
+        let mut table = Table::begin(title, columns, contenders);
         for (policy, name) in selected {
             table.add(&name, &measure(policy, options).context(name.clone())?);
         }
@@ -133,22 +136,19 @@ fn play(server: &Server, trace: &[u32]) -> Result<usize> {
     Ok(hits)
 }
 
-fn peaks(policy: &'static str, options: &Options) -> Result<Vec<Figures>> {
-    let measure = |&contender| {
-        let cache = Cache::start(contender, policy, RESIDENT_BUDGET, options)?;
-        let fill = ("SET <key> <value> EX 3600", Expect::OK);
-        let (mut written, mut peak) = (0, 0);
-        for value_bytes in VALUE_BYTES {
-            let keys = (RESIDENT_BUDGET as usize / (KEY_BYTES + value_bytes)) as u32;
-            let data = Data { keys, members: 1, value_bytes, fill };
-            for _ in 0..WEIGHINGS_PER_BUDGET {
-                let items = written..written + keys / WEIGHINGS_PER_BUDGET;
-                written = items.end;
-                cache.server.for_each_item(&data, items, fill)?;
-                peak = peak.max(cache.growth()?);
-            }
+fn peak(policy: &'static str, options: &Options) -> Result<Vec<Figures>> {
+    let cache = Cache::start(Contender::Ruvio, policy, RESIDENT_BUDGET, options)?;
+    let fill = ("SET <key> <value> EX 3600", Expect::OK);
+    let (mut written, mut peak) = (0, 0);
+    for value_bytes in VALUE_BYTES {
+        let keys = (RESIDENT_BUDGET as usize / (KEY_BYTES + value_bytes)) as u32;
+        let data = Data { keys, members: 1, value_bytes, fill };
+        for _ in 0..WEIGHINGS_PER_BUDGET {
+            let items = written..written + keys / WEIGHINGS_PER_BUDGET;
+            written = items.end;
+            cache.server.for_each_item(&data, items, fill)?;
+            peak = peak.max(cache.growth()?);
         }
-        Ok((contender, vec![100.0 * peak as f64 / RESIDENT_BUDGET as f64]))
-    };
-    options.only.iter().map(measure).collect()
+    }
+    Ok(vec![(Contender::Ruvio, vec![100.0 * peak as f64 / RESIDENT_BUDGET as f64])])
 }
