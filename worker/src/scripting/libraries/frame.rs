@@ -45,6 +45,8 @@ pub(super) use native;
 
 pub(super) struct Frame {
     stack: Stack,
+    /// The last slot that Lua has made room for ahead of the call.
+    granted: Slot,
     unreported: Cell<usize>,
 }
 
@@ -59,7 +61,7 @@ impl Deref for Frame {
 /// Values.
 impl Frame {
     pub(super) fn new(stack: Stack) -> Self {
-        Self { stack, unreported: Cell::new(0) }
+        Self { stack, granted: stack.top() + mlua::ffi::LUA_MINSTACK, unreported: Cell::new(0) }
     }
 
     pub(super) fn is_absent(&self, slot: Slot) -> bool {
@@ -171,7 +173,10 @@ impl Frame {
 
     #[cold]
     fn report(&self) {
-        self.make_room(2, "no room to count work");
+        // Above thousands of arguments Lua refuses to reserve even the room that is already there.
+        if self.top() + 2 > self.granted {
+            self.make_room(2, "no room to count work");
+        }
         self.get_field(mlua::ffi::LUA_REGISTRYINDEX, METER_KEY);
         self.push_count(self.unreported.take());
         self.call(1, 0);

@@ -168,6 +168,19 @@ fn pcall_passes_on_many_results() {
 }
 
 #[test]
+fn work_is_counted_under_as_many_arguments_as_unpack_gives() {
+    let many = "unpack((function(t) for i = 1, 7999 do t[i] = 65 end return t end)({}))";
+    check(&[
+        (&format!("math.max({many})"), "65"),
+        (&format!("#string.char(1, 2, 3, {many})"), "8002"),
+        (&format!("#string.format(('%d'):rep(7999), {many})"), "15998"),
+        (&format!("#struct.pack(('b'):rep(7999), {many})"), "7999"),
+    ]);
+    let endless = format!("('a'):rep(1e5):match('.-b', 1, {many})");
+    assert!(State::with_budget(1_000_000).show(&endless, ()).contains(OVER_BUDGET));
+}
+
+#[test]
 fn long_work_is_stopped() {
     for expression in [
         "('a'):rep(40):find(('a*'):rep(20) .. 'b')",
