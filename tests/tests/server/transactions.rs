@@ -162,6 +162,42 @@ fn a_transaction_too_large_for_a_segment_is_undone() {
 }
 
 #[test]
+fn an_undone_transaction_confirms_the_subscription_that_stands() {
+    let server = Ruvio::builder().flag("--wal-segment-bytes", 64 << 10).start();
+    let (mut client, mut other) = (server.client(), server.client());
+    let set = format!("SET big {}", "x".repeat(70_000));
+    let outcome = exec(&mut client, &["SET k v", "SUBSCRIBE early", &set, "SUBSCRIBE late"]);
+    let [undone, confirmation, refused, unrun] = outcome.items() else { panic!("{outcome:?}") };
+    assert_eq!(confirmation.items()[1], Value::bulk("early"));
+    for result in [undone, refused, unrun] {
+        assert_eq!(result.error(), "ERR write batch exceeds wal_segment_bytes");
+    }
+    for (command, count) in [("PUBLISH early m", 1), ("PUBLISH late m", 0), ("DBSIZE", 0)] {
+        assert_eq!(other.run(command).integer(), count, "{command}");
+    }
+}
+
+#[test]
+fn a_monitor_sees_nothing_that_was_undone() {
+    let builder = Ruvio::builder().shards(2).flag("--wal-segment-bytes", 64 << 10);
+    let server = builder.flag("--script-max-calls", 2).start();
+    let mut monitor = server.client();
+    monitor.run("MONITOR");
+    let set = format!("SET {{a}}big {}", "x".repeat(70_000));
+    let endless = r#"EVAL "while true do redis.call('INCR', KEYS[1]) end" 1 {a}n"#;
+    let mut client = server.client_of(OWNER);
+    client.run(endless);
+    exec(&mut client, &["DEL {a}k", endless, "GET {a}k"]);
+    exec(&mut client, &["DEL {a}k", &set]);
+    exec(&mut client, &["DEL {a}k", "CLIENT SETNAME me", &set]);
+    client.run("PING");
+    let shown = "EVAL  MULTI DEL EVAL GET EXEC  MULTI EXEC  MULTI CLIENT EXEC  PING";
+    for name in shown.split_whitespace() {
+        assert_eq!(monitor.read().text().split('"').nth(1), Some(name));
+    }
+}
+
+#[test]
 fn queues_and_watches_are_bounded() {
     let limit = "RUVIO_MAX_CONNECTION_BUFFER_BYTES";
     let server = Ruvio::builder().shards(2).env(limit, 64 << 10).start();

@@ -1,6 +1,7 @@
 //! MONITOR. The shard that runs a command writes its line, and sends it to each shard with monitors.
 //!
-//! Invariant: lines are posted between groups of edits, so they wait for the log as replies do.
+//! Invariant: lines are posted between groups of edits, so they wait for the log as replies do, and
+//! those of calls that are undone can be taken back.
 
 use std::io::Write;
 
@@ -31,6 +32,17 @@ impl Monitors {
     #[inline]
     pub(crate) fn are_present(&self) -> bool {
         !self.shards.is_empty()
+    }
+
+    /// This moment of the running group, for [`Self::take_back`].
+    #[inline]
+    pub(in crate::commands) fn mark(&self) -> usize {
+        self.lines.len()
+    }
+
+    /// Drops the lines since `mark`, whose commands have been undone.
+    pub(in crate::commands) fn take_back(&mut self, mark: usize) {
+        self.lines.truncate(mark);
     }
 }
 
@@ -87,7 +99,13 @@ impl Shard {
         // Only scripts have this flag, which in Redis means that they show themselves.
         if command.flags.contains(Flag::SKIP_MONITOR) {
             self.show(client, command, arguments);
-            return self.call(client, command, arguments, reply);
+            let shown = self.monitors.mark();
+            let attempt = self.call(client, command, arguments, reply);
+            // Its reads may have overfilled the record with expired keys, which undoes it after all.
+            if self.keyspace.is_undo_armed() && self.check_record().is_err() {
+                self.monitors.take_back(shown);
+            }
+            return attempt;
         }
         let attempt = self.call(client, command, arguments, reply);
         if !self.was_shown(client, command) {
@@ -105,7 +123,12 @@ impl Shard {
         client.is_parked || client.remote_address.is_some() && !self.is_nested && is_copy()
     }
 
-    fn show(&mut self, client: &Client, command: &Command, arguments: &[&[u8]]) {
+    pub(in crate::commands) fn show(
+        &mut self,
+        client: &Client,
+        command: &Command,
+        arguments: &[&[u8]],
+    ) {
         // More than this cuts off every monitor, so the rest need not be written.
         let max_bytes = self.settings().requests.max_output_buffer_bytes;
         let lines = &mut self.monitors.lines;

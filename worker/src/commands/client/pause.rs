@@ -114,10 +114,8 @@ impl Shard {
             (None, _) => return false,
             (Some(Holds::All), _) => true,
             (Some(Holds::Writes), queued) if command.name == "exec" => {
-                let passes = |command, arguments: &[&[u8]]| {
-                    if self.counts_as_write(command, arguments) { Err(()) } else { Ok(()) }
-                };
-                queued.as_ref().is_some_and(|queued| queued.each(passes).is_err())
+                let writes = |command: &_, words: &[&[u8]]| self.counts_as_write(command, words);
+                queued.as_ref().is_some_and(|queued| queued.any(writes))
             }
             (Some(Holds::Writes), _) => self.counts_as_write(command, arguments),
         };

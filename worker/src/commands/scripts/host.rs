@@ -48,6 +48,7 @@ impl Context<'_> {
         let access = flags.map_or(Ok(access), |flags| shard.admit_script(flags, access))?;
         let (engine, limits) = (shard.scripts.engine(), shard.settings().into());
         let (savepoint, outer) = (shard.keyspace.savepoint(), (client.database, client.protocol));
+        let shown = shard.monitors.mark();
         client.modes.insert(Modes::SCRIPTING);
         let (start, max_used_bytes) = (reply.position(), memory::used_bytes() + MAX_GROWTH_BYTES);
         let lacks_memory = flags.is_none() && shard.budget.is_exceeded;
@@ -64,6 +65,9 @@ impl Context<'_> {
         let ScriptHost { last_error, refusal, .. } = host;
         client.modes.remove(Modes::SCRIPTING);
         (client.database, client.protocol) = outer;
+        if outcome.is_ok() {
+            shard.count_returned_error(&reply.buffer()[start..], last_error.as_deref());
+        }
         outcome.or_else(|failure| match failure {
             // A command's error has been counted, so it is passed on as a reply like any other.
             Failure::Error(text) if last_error.is_some_and(|last| text.starts_with(&last)) => {
@@ -74,6 +78,7 @@ impl Context<'_> {
             Failure::Error(text) => Err(CommandError::joining(&[&text])),
             Failure::Stopped(stop) => {
                 shard.keyspace.return_to(savepoint);
+                shard.monitors.take_back(shown);
                 let stopped = || format!("ERR script stopped and undone: it {stop}").into();
                 Err(refusal.unwrap_or_else(stopped))
             }

@@ -187,6 +187,16 @@ impl Shard {
         })
     }
 
+    /// Counts a script's `result` if it is an error, unless a command has given and `counted` it.
+    #[inline]
+    fn count_returned_error(&self, result: &[u8], counted: Option<&[u8]>) {
+        if let [b'-', text @ .., b'\r', b'\n'] = result
+            && counted != Some(text)
+        {
+            self.row().add(Counter::ErrorReplies, 1);
+        }
+    }
+
     pub(super) fn publish_scripts(&self) {
         let (row, Scripts { cache, engine }) = (self.row(), &self.scripts);
         row.set(Gauge::LuaBytes, engine.get().map_or(0, |engine| engine.heap_bytes()) as u64);

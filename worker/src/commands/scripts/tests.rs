@@ -89,6 +89,9 @@ fn calls_and_their_errors_are_counted_once() {
         ("redis.pcall('LPOP', 'k', -1) error('x')", 1, 2),
         ("redis.call('NOPE')", 0, 1),
         ("error('x')", 0, 1),
+        ("return {err = 'MINE x'}", 0, 1),
+        ("return redis.error_reply('MINE x')", 0, 1),
+        ("redis.pcall('LPOP', 'k', -1) return {err = 'MINE x'}", 1, 2),
     ] {
         let mut player = player(|_| {});
         assert_eq!(eval(&mut player, script).starts_with("(error)"), errors > 0, "{script}");

@@ -1,6 +1,7 @@
 //! MULTI, EXEC and WATCH. A transaction is queued where its client is, and runs where its keys are.
 
 mod queue;
+mod run;
 #[cfg(test)]
 mod tests;
 mod watches;
@@ -8,9 +9,8 @@ mod watches;
 pub(crate) use queue::Transaction;
 pub(super) use watches::Watches;
 
-use super::dispatch::REPLY_TOO_LONG;
 use super::prelude::*;
-use super::{Client, Command, Flag, Modes, Occasion, Shard};
+use super::{Client, Command, Flag, Modes, Shard};
 
 const STEERS: &[Flag] = &[NOSCRIPT, LOADING, STALE, FAST, Flag::ALLOW_BUSY];
 
@@ -103,38 +103,6 @@ impl Client {
 }
 
 impl Shard {
-    fn run_transaction(
-        &mut self,
-        client: &mut Client,
-        transaction: &Transaction,
-        reply: &mut Reply,
-    ) -> Outcome {
-        if transaction.may_write {
-            self.keyspace.arm_undo();
-        }
-        reply.array(transaction.len());
-        let (out, database) = (reply.buffer(), client.database);
-        let max_bytes = self.settings().requests.max_output_buffer_bytes;
-        let max_len = out.len() + max_bytes;
-        let outcome = transaction.each(|command, arguments| {
-            if let Err(error) = self.authorize(client, command, arguments, Occasion::Exec) {
-                self.refuse(client, &error, out);
-                return Ok(());
-            }
-            // A write's reply cannot be cut, so the only way to bound those is to give up.
-            if command.may_write && out.len() > max_len + max_bytes {
-                return Err(REPLY_TOO_LONG);
-            }
-            self.run_nested(client, command, arguments, max_len.saturating_sub(out.len()), out)
-        });
-        // The log might take the first half if it were asked again, so that is not left to it.
-        if outcome.is_err() && self.keyspace.is_undo_armed() {
-            self.keyspace.roll_back();
-            client.database = database;
-        }
-        outcome
-    }
-
     /// Forgets the commands that `client` has queued, and the keys that it watches.
     pub(crate) fn discard(&mut self, client: &mut Client) {
         if let Some(transaction) = client.end_transaction() {

@@ -103,11 +103,7 @@ impl Transaction {
         let mut writer = Reply::new(&mut requests, Protocol::Resp2);
         writer.bulks(["MULTI"].iter());
         self.each(|command, arguments| {
-            if command.flags.contains(Flag::NOSCRIPT)
-                && !command.follows_keys()
-                && command.name != "unwatch"
-                && !matches!(command.name.split_once('|'), Some(("script" | "function", _)))
-            {
+            if command.outlasts_undo() && !command.name.starts_with("script|") {
                 let name = command.title();
                 return Err(format!(
                     "EXECABORT {name} cannot be in a transaction on another shard's keys"

@@ -112,3 +112,23 @@ fn writes_whose_replies_pile_up_are_undone() {
     ",
     );
 }
+
+#[test]
+fn an_undone_transaction_answers_for_the_commands_that_stand() {
+    let mut settings = Settings::default();
+    settings.requests.max_output_buffer_bytes = 1000;
+    let mut player = Player::new(settings);
+    player.call("SETRANGE big 899 x");
+    player.call("MULTI");
+    let first = ["CLIENT SETNAME early", "SCRIPT LOAD return"];
+    let last = ["SELECT 1", "SET k v", "CLIENT SETNAME late"];
+    for command in [&first[..], &["GETEX big EX 100"; 3], &last].concat() {
+        assert_eq!(player.call(command), "QUEUED");
+    }
+    let error =
+        ", (error) ERR reply is longer than max_output_buffer_bytes; ask for less at a time";
+    let (reply, sha) = (player.call("EXEC"), player.call("SCRIPT LOAD return"));
+    assert_eq!(reply, format!("[OK, {sha}{}]", error.repeat(6)));
+    assert_eq!(player.call("CLIENT GETNAME"), r#""early""#);
+    assert_eq!(player.call("TTL big"), "(integer) -1");
+}
