@@ -3,11 +3,14 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
 
-use mlua::{Function, Lua, LuaOptions, RegistryKey, StdLib, Table, Value, Variadic, ffi};
+use mlua::{
+    Function, IntoLuaMulti, Lua, LuaOptions, RegistryKey, StdLib, Table, Value, Variadic, ffi,
+};
 use ruvio_shared::resp::{Protocol, Reply};
 
 use super::budget::{self, Limits, MAX_HEAP_BYTES, Stop};
 use super::call::{self, Caller, Host};
+use super::habits::Habits;
 use super::stack::{self, Stack, with_stack};
 use super::to_reply::{FIELD_NAMES, Writer};
 use super::{errors, frozen, sandbox};
@@ -19,6 +22,9 @@ const MAX_KEPT_BUFFER_BYTES: usize = 64 << 10;
 /// The upvalues of [`enter`] that follow [`FIELD_NAMES`].
 const KEYS_NAME: c_int = ffi::lua_upvalueindex(FIELD_NAMES.len() as c_int + 1);
 const ARGV_NAME: c_int = KEYS_NAME - 1;
+const SPARE_LISTS: c_int = KEYS_NAME - 2;
+/// Longer lists of keys or arguments are made anew for each run.
+const MAX_SPARE_LEN: c_int = 16;
 
 pub(crate) struct Engine {
     lua: Lua,
@@ -26,6 +32,8 @@ pub(crate) struct Engine {
     stack: Stack,
     /// The globals, as scripts see them.
     environment: Table,
+    /// Tables that have served as `KEYS` or `ARGV`: one of each for each length.
+    spare_lists: Table,
     entry: RegistryKey,
     error_handler: RegistryKey,
     /// For the replies to a script's commands.
@@ -38,6 +46,7 @@ pub(crate) struct Callable {
     key: RegistryKey,
     /// What compiling it took of Lua's memory.
     pub(super) heap_bytes: usize,
+    habits: Habits,
 }
 
 /// One run of a script or a function.
@@ -82,10 +91,14 @@ impl Engine {
         let main = Cell::new(None);
         with_stack::<()>(&lua, (), |stack| main.set(Some(stack)))?;
         let names = Variadic::from_iter(FIELD_NAMES.into_iter().chain(["KEYS", "ARGV"]));
+        let spare_lists = lua.create_table_with_capacity(2 * (MAX_SPARE_LEN as usize + 1), 0)?;
+        let mut upvalues = names.into_lua_multi(&lua)?;
+        upvalues.push_back(Value::Table(spare_lists.clone()));
         Ok(Self {
             stack: main.get().expect("the closure has run"),
             environment: sandbox::build(&lua)?,
-            entry: lua.create_registry_value(stack::function(&lua, enter, names)?)?,
+            spare_lists,
+            entry: lua.create_registry_value(stack::function(&lua, enter, upvalues)?)?,
             error_handler: lua.create_registry_value(errors::handler(&lua)?)?,
             buffer: RefCell::default(),
             collected_to_kib: Cell::new(0),
@@ -134,7 +147,26 @@ impl Engine {
 
     /// Keeps a function that Lua code has made.
     pub(crate) fn keep(&self, function: Function) -> Result<Callable, Failure> {
-        Ok(Callable { key: self.lua.create_registry_value(function)?, heap_bytes: 0 })
+        Ok(Callable {
+            key: self.lua.create_registry_value(function)?,
+            heap_bytes: 0,
+            habits: Habits::default(),
+        })
+    }
+
+    /// The same as [`Self::compile`] for EVAL, whose scripts run without the guards they do not need.
+    pub(crate) fn compile_script(
+        &self,
+        source: &[u8],
+        limits: &Limits,
+    ) -> Result<Callable, Failure> {
+        let script = self.compile("@user_script", source, limits)?;
+        let function: Function = self.lua.registry_value(&script.key)?;
+        let habits = Habits::of(&function.dump(false));
+        if habits.spares_globals {
+            function.set_environment(self.lua.globals())?;
+        }
+        Ok(Callable { habits, ..script })
     }
 
     /// Runs `job` and writes its result to `reply`. After a failure, what it wrote is to be dropped.
@@ -224,6 +256,7 @@ impl Engine {
             ["KEYS", "ARGV"]
                 .into_iter()
                 .try_for_each(|name| self.lua.globals().raw_remove(name))?;
+            self.spare_lists.clear()?;
             self.lua.gc_collect()?;
             self.lua.set_memory_limit(limit)
         });
@@ -247,11 +280,14 @@ extern "C-unwind" fn enter(stack: Stack) -> c_int {
     stack.get_item(ffi::LUA_REGISTRYINDEX, job.function.key.id());
     for (name, strings) in [(KEYS_NAME, job.keys), (ARGV_NAME, job.arguments)] {
         if let Passing::Parameters = job.passing {
-            push_strings(stack, strings);
+            push_list(stack, strings, None);
         }
         stack.push_copy(name);
+        let len = strings.len() as c_int;
+        let is_spared = job.function.habits.spares_lists && len <= MAX_SPARE_LEN;
+        let spare_at = is_spared.then_some(1 + 2 * len + KEYS_NAME - name);
         match job.passing {
-            Passing::Globals => push_strings(stack, strings),
+            Passing::Globals => push_list(stack, strings, spare_at),
             Passing::Parameters => stack.push_nil(),
         }
         stack.set(ffi::LUA_GLOBALSINDEX);
@@ -261,9 +297,21 @@ extern "C-unwind" fn enter(stack: Stack) -> c_int {
     0
 }
 
+/// Pushes a table of `strings`: a new one, or the one at `spare_at` among the spare lists.
 #[inline]
-fn push_strings(stack: Stack, strings: &[&[u8]]) {
-    stack.push_table(strings.len() as c_int, 0);
+fn push_list(stack: Stack, strings: &[&[u8]], spare_at: Option<c_int>) {
+    match spare_at {
+        None => stack.push_table(strings.len() as c_int, 0),
+        Some(position) => {
+            stack.get_item(SPARE_LISTS, position);
+            if stack.kind(-1) == ffi::LUA_TNIL {
+                stack.pop(1);
+                stack.push_table(strings.len() as c_int, 0);
+                stack.push_copy(-1);
+                stack.set_item(SPARE_LISTS, position);
+            }
+        }
+    }
     for (position, string) in (1..).zip(strings) {
         stack.push_bytes(string);
         stack.set_item(-2, position);

@@ -10,6 +10,7 @@ mod engine;
 mod errors;
 mod flags;
 mod frozen;
+mod habits;
 mod libraries;
 mod library;
 mod random;

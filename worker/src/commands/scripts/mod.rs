@@ -176,8 +176,7 @@ impl Shard {
     }
 
     fn compile_script(&self, script: &Script) -> Result<Callable, CommandError> {
-        let compiled =
-            self.scripts.engine().compile("@user_script", script.code(), &self.settings().into());
+        let compiled = self.scripts.engine().compile_script(script.code(), &self.settings().into());
         compiled.map_err(|failure| {
             let reason = match failure {
                 Failure::Error(message) => message,
