@@ -49,6 +49,22 @@ fn assert_uncatchable(player: &mut Player, body: &str, cause: &str) {
 }
 
 #[test]
+fn each_run_sees_only_its_own_keys_and_arguments() {
+    transcript(
+        r#"
+        > EVAL "return KEYS[1] .. ARGV[1]" 1 a b
+        "ab"
+        > EVAL "KEYS[2], ARGV.x = 'left', 'over' return KEYS[1] .. ARGV[1]" 1 c d
+        "cd"
+        > EVAL "return #KEYS .. KEYS[1] .. ARGV[1] .. tostring(ARGV.x)" 1 e f
+        "1efnil"
+        > EVAL "return #KEYS .. #ARGV .. tostring(KEYS[1])" 0 g h
+        "02nil"
+    "#,
+    );
+}
+
+#[test]
 fn no_script_outlives_a_limit() {
     let (spin, ping) = ("while true do end", "while true do redis.pcall('PING') end");
     assert_uncatchable(&mut player(|it| it.max_instructions = 10_000), spin, "max_instructions");
