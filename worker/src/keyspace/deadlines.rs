@@ -101,17 +101,11 @@ impl Deadlines {
         self.runs().flatten().map(|&mark| self.read(mark))
     }
 
-    /// The same from the key with `deadline` and `hash` on.
-    pub(super) fn iter_from(
-        &self,
-        deadline: UnixMs,
-        hash: u64,
-    ) -> impl Iterator<Item = (UnixMs, RangeInclusive<u64>)> {
-        let first = self.mark(deadline, hash);
-        let shelves = self.shelves.items.iter().skip(self.shelves.index(first));
-        let runs = shelves.flat_map(move |shelf| &shelf.items[shelf.index(first)..]);
-        let marks = runs.flat_map(move |run| &run[run.partition_point(|&mark| mark < first)..]);
-        marks.map(|&mark| self.read(mark))
+    /// The hashes of some key. Those in short runs have a better chance.
+    pub(super) fn draw(&self, rng: &mut fastrand::Rng) -> Option<RangeInclusive<u64>> {
+        let shelf = rng.choice(&self.shelves.items)?;
+        let run = rng.choice(&shelf.items)?;
+        Some(self.read(*rng.choice(run)?).1)
     }
 
     /// About how much memory it takes. A run has half a step to spare, on average.

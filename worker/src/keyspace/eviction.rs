@@ -11,10 +11,12 @@ use ruvio_shared::settings::EvictionPolicy;
 use super::access::Access;
 use super::database::Database;
 use super::events::Event;
-use super::{Door, Entry, Keyspace, UnixMs};
+use super::{Door, Entry, Keyspace};
 use crate::store::{Item, Place, Table};
 
-const POOL_LEN: usize = 16;
+/// Of the keys that a choice compares, one in so many is newly sampled. The rest have lost earlier
+/// choices, and cost no wait for memory.
+const FRESH_SHARE: usize = 3;
 /// If fewer keys than one in so many have a deadline, they are sought through its index.
 const SPARSE_DEADLINES: usize = 4;
 
@@ -30,8 +32,6 @@ pub(super) struct Eviction {
 pub(super) struct Hands {
     pub(super) ageing: u64,
     sampling: u64,
-    /// A deadline and a hash.
-    sampling_deadlines: (UnixMs, u64),
 }
 
 #[derive(Clone, Copy)]
@@ -66,11 +66,11 @@ impl Eviction {
 
     #[inline]
     fn has_room_for(&self, worth: u64) -> bool {
-        self.pool.len() < POOL_LEN || worth < self.pool[0].worth
+        self.pool.len() < self.samples || worth < self.pool[0].worth
     }
 
     fn add(&mut self, candidate: Candidate) {
-        if self.pool.len() == POOL_LEN {
+        if self.pool.len() == self.samples {
             self.pool.remove(0);
         }
         let at = self.pool.partition_point(|other| other.worth >= candidate.worth);
@@ -119,7 +119,8 @@ impl Keyspace {
                 }
             }
         }
-        None
+        // Draws from the deadline index can miss the few keys that may go.
+        self.first_to_expire(may_go)
     }
 
     pub(crate) fn key_of(&self, victim: Victim) -> &[u8] {
@@ -149,8 +150,8 @@ impl Keyspace {
 
     /// Shows the pool the next keys of `database`, and says whether its hand has come to the end.
     fn sample(&mut self, database: usize, may_go: impl Fn(&Entry) -> bool) -> bool {
-        let (samples, covered) =
-            (self.eviction.samples, self.eviction.covered(&self.databases[database]));
+        let samples = self.eviction.samples.div_ceil(FRESH_SHARE);
+        let covered = self.eviction.covered(&self.databases[database]);
         let Database { entries, deadlines, hands, .. } = &mut self.databases[database];
         let mut consider = |entry: &Entry| {
             let worth = self.access.worth(entry);
@@ -159,17 +160,10 @@ impl Keyspace {
             }
         };
         if covered * SPARSE_DEADLINES <= entries.len() {
-            let (deadline, hash) = hands.sampling_deadlines;
-            let mut marks = deadlines.iter_from(deadline, hash);
-            let mut last = None;
-            for mark in marks.by_ref().take(samples) {
-                marked(entries, &mark.1).for_each(|(_, entry)| consider(entry));
-                last = Some(mark);
-            }
-            let next = marks.find(|mark| Some(mark) != last.as_ref());
-            hands.sampling_deadlines =
-                next.as_ref().map_or((0, 0), |(deadline, hashes)| (*deadline, *hashes.start()));
-            return next.is_none();
+            // Neighbours in the index are of an age, so a hand would make poor samples here.
+            let drawn = (0..samples).filter_map(|_| deadlines.draw(self.rng.get_mut()));
+            drawn.flat_map(|hashes| marked(entries, &hashes)).for_each(|(_, it)| consider(it));
+            return true;
         }
         let count = samples * entries.len() / covered;
         let (stretch, next) = entries.walk_fetching(hands.sampling, count, |_| {});
@@ -240,6 +234,13 @@ mod tests {
         assert_eq!(order.len() as u64, KEYS - 2);
         assert!(order.iter().all(|&number| number > 1));
         assert!(order[100..1000].iter().all(|&number| number < KEYS / 2));
+    }
+
+    #[test]
+    fn a_few_keys_with_deadlines_go_by_their_age_too() {
+        let order = victims(&mut filled(EvictionPolicy::VolatileLru, 8), &[]);
+        let young = order[20..120].iter().filter(|&&number| number > KEYS / 2).count();
+        assert!(young < 5, "{order:?}");
     }
 
     #[test]
