@@ -81,6 +81,58 @@ fn a_full_server_refuses_what_needs_memory_and_nothing_else() {
 }
 
 #[test]
+fn a_full_server_still_moves_items_between_lists() {
+    let server = budgeted("noeviction").start();
+    let mut client = server.client();
+    client.run("RPUSH jobs a b c d e f");
+    overfill(&mut client, "ballast");
+    for (command, moved) in [
+        ("LMOVE jobs taken LEFT LEFT", "a"),
+        ("BLMOVE jobs taken LEFT LEFT 0", "b"),
+        ("RPOPLPUSH jobs taken", "f"),
+        ("BRPOPLPUSH jobs taken 0", "e"),
+        (r#"EVAL "return redis.call('rpoplpush', 'jobs', 'taken')" 0"#, "d"),
+    ] {
+        assert_eq!(client.run(command), Value::bulk(moved), "{command}");
+    }
+    let replies = client.pipeline(["MULTI", "RPOPLPUSH jobs taken", "EXEC"]);
+    assert_eq!(replies[2].items(), [Value::bulk("c")]);
+}
+
+#[test]
+fn a_script_that_is_refused_takes_its_whole_transaction_with_it() {
+    let server = budgeted("noeviction").start();
+    let [mut client, mut other] = [(); 2].map(|()| server.client());
+    let library = "#!lua name=library\nredis.register_function('one', function() return 1 end)";
+    client.call(&["FUNCTION", "LOAD", library]);
+    let by_sha =
+        format!("EVALSHA {} 0", client.call(&["SCRIPT", "LOAD", "#!lua\nreturn 1"]).text());
+    for script in [r##"EVAL "#!lua\nreturn 2" 0"##, &by_sha, "FCALL one 0"] {
+        client.pipeline(["DEL ballast", "SET key value", "MULTI", "DEL key", script]);
+        overfill(&mut other, "ballast");
+        let error = format!("EXECABORT Transaction discarded because of: {OOM}");
+        assert_eq!(client.run("EXEC").error(), error, "{script}");
+        let replies = client.pipeline(["MULTI", "DEL key", script, "EXEC", "EXISTS key"]);
+        assert_eq!((replies[2].error(), replies[4].integer()), (OOM, 1), "{script}");
+    }
+    let allowed = r##"EVAL "#!lua flags=allow-oom\nreturn 3" 0"##;
+    assert_eq!(client.pipeline(["MULTI", allowed, "EXEC"])[2].items(), [Value::Integer(3)]);
+}
+
+#[test]
+fn nothing_is_evicted_while_writes_are_paused() {
+    let server = budgeted("allkeys-lru").start();
+    let mut client = server.client();
+    overfill(&mut client, "ballast");
+    client.run("CLIENT PAUSE 60000 WRITE");
+    for command in ["SUBSCRIBE news", r##"EVAL "#!lua flags=no-writes\nreturn 1" 0"##] {
+        assert!(!server.client().run(command).is_error());
+    }
+    assert_eq!(client.run("EXISTS ballast"), Value::Integer(1));
+    client.run("CLIENT UNPAUSE");
+}
+
+#[test]
 fn a_full_shard_refuses_exec_on_any_port_and_leaves_the_others_alone() {
     let server = Ruvio::builder().shards(2).env("RUVIO_MAX_SHARD_BYTES", "8MiB").start();
     assert!(server.log().contains("writes may fill 4194304 bytes"));

@@ -13,6 +13,7 @@ use super::{Client, Command, CommandError, Flag, Outcome, Shard};
 use crate::buffer::Buffer;
 use crate::keyspace::Victim;
 use crate::memory;
+use crate::scripting::ScriptFlags;
 use crate::store::debris;
 
 pub(super) const OUT_OF_MEMORY: CommandError =
@@ -74,6 +75,12 @@ impl Budget {
 }
 
 impl Command {
+    /// Whether a full shard refuses it. Redis refuses moves too, which stops a queue from draining.
+    pub(super) fn needs_memory(&self) -> bool {
+        self.flags.contains(Flag::DENYOOM)
+            && !matches!(self.name, "lmove" | "blmove" | "rpoplpush" | "brpoplpush")
+    }
+
     /// Whether it may need memory: a command that says so, or a script.
     fn may_grow(&self) -> bool {
         self.flags.contains(Flag::DENYOOM) || self.may_write && !self.flags.contains(Flag::WRITE)
@@ -134,17 +141,24 @@ impl Shard {
         &mut self,
         client: &mut Client,
         command: &Command,
+        arguments: &[&[u8]],
         out: &mut Vec<u8>,
     ) -> bool {
-        let is_denied = |command: &Command| command.flags.contains(Flag::DENYOOM);
+        let is_refused = self.is_refused_when_full(command, arguments);
         if let Some(queued) = client.transaction.as_mut().filter(|_| command.name == "exec")
-            && queued.any(|command, _| is_denied(command))
+            && queued.any(|command, arguments| self.is_refused_when_full(command, arguments))
         {
             queued.failure.get_or_insert(EXEC_OUT_OF_MEMORY);
-        } else if is_denied(command) {
+        } else if is_refused {
             self.reject(client, &OUT_OF_MEMORY, out);
         }
-        is_denied(command)
+        is_refused
+    }
+
+    /// A script with flags counts here, so that no transaction runs without it.
+    fn is_refused_when_full(&mut self, command: &Command, arguments: &[&[u8]]) -> bool {
+        self.script_flags(command, arguments)
+            .map_or(command.needs_memory(), ScriptFlags::needs_memory)
     }
 
     /// Ends a turn. Says whether writes are waiting for memory, which should now try again.
@@ -185,6 +199,8 @@ impl Shard {
         let needed = bytes.min(MAX_UNCHARGED_BYTES);
         let is_queued = client.transaction.is_some() && executed.is_none();
         if memory::used_bytes() + needed <= self.budget.limit
+            // A pause promises that no key changes, and lets only what writes nothing through.
+            || self.pause.is_on()
             || is_queued && self.is_left_to_exec(client, command.find_keys(arguments).next())
         {
             return Room::Found;

@@ -22,7 +22,7 @@ impl Shard {
         arguments: &[&[u8]],
         out: &mut Vec<u8>,
     ) {
-        if self.budget.is_exceeded && self.refuse_for_memory(client, command, out) {
+        if self.budget.is_exceeded && self.refuse_for_memory(client, command, arguments, out) {
             return;
         }
         if client.modes.contains(Modes::QUEUING) && self.intercept(client, command, arguments, out)

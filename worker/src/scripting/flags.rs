@@ -24,6 +24,11 @@ impl ScriptFlags {
         ("allow-cross-slot-keys", Self::ALLOW_CROSS_SLOT_KEYS),
     ];
 
+    /// Whether a full shard refuses the script.
+    pub(crate) fn needs_memory(self) -> bool {
+        !self.intersects(Self::NO_WRITES | Self::ALLOW_OOM)
+    }
+
     pub(crate) fn from_word(word: &[u8]) -> Option<Self> {
         Self::WORDS.iter().find(|(name, _)| name.as_bytes() == word).map(|&(_, flag)| flag)
     }

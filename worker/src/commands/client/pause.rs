@@ -11,7 +11,7 @@ use crate::commands::mail::News;
 use crate::commands::prelude::*;
 use crate::commands::{Client, Command, Shard};
 use crate::keyspace::UnixMs;
-use crate::scripting::{ScriptFlags, Sha, read_shebang};
+use crate::scripting::ScriptFlags;
 
 #[derive(Default)]
 pub(crate) struct Pause {
@@ -131,13 +131,10 @@ impl Shard {
 
     /// Whether `command` has effects, or runs a script that has not declared itself free of them.
     pub(super) fn counts_as_write(&mut self, command: &Command, arguments: &[&[u8]]) -> bool {
-        let cache = &self.scripts.cache;
-        let flags = match command.name {
-            "eval" => read_shebang(arguments[1]).ok().and_then(|(flags, _)| flags),
-            "evalsha" => Sha::parse(arguments[1]).and_then(|sha| cache.by_sha(&sha)?.flags),
-            "fcall" => self.functions().function(arguments[1]).map(|function| function.flags),
-            _ => return command.has_effects(),
-        };
+        if !matches!(command.name, "eval" | "evalsha" | "fcall") {
+            return command.has_effects();
+        }
+        let flags = self.script_flags(command, arguments);
         !flags.is_some_and(|flags| flags.contains(ScriptFlags::NO_WRITES))
     }
 

@@ -97,7 +97,7 @@ impl Shard {
             Err(CommandError::new(
                 "ERR Can not execute a script with write flag using *_ro command.",
             ))
-        } else if self.budget.is_exceeded && !flags.contains(ScriptFlags::ALLOW_OOM) {
+        } else if self.budget.is_exceeded && flags.needs_memory() {
             Err(OUT_OF_MEMORY)
         } else {
             Ok(Access::Any)
@@ -152,7 +152,7 @@ impl ScriptHost<'_> {
         }
         command.check_nesting(self.shard.settings())?;
         self.check_keys(command, arguments)?;
-        if self.lacks_memory && command.flags.contains(DENYOOM) {
+        if self.lacks_memory && command.needs_memory() {
             return Err(OUT_OF_MEMORY);
         }
         Ok(command)

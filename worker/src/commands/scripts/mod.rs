@@ -14,8 +14,10 @@ use ruvio_shared::control::{Change, Namespace};
 use ruvio_shared::settings::Settings;
 
 use super::prelude::*;
-use super::{Flag, Shard};
-use crate::scripting::{Cache, Callable, Engine, Failure, Job, Passing, Script, Sha};
+use super::{Command, Flag, Shard};
+use crate::scripting::{
+    Cache, Callable, Engine, Failure, Job, Passing, Script, ScriptFlags, Sha, read_shebang,
+};
 
 pub(super) const RUNS: &[Flag] = &[NOSCRIPT, STALE, Flag::SKIP_MONITOR, Flag::NO_MANDATORY_KEYS];
 pub(super) const RUNS_READS: &[Flag] =
@@ -155,6 +157,20 @@ fn help(_: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
 }
 
 impl Shard {
+    /// The flags of the script that `command` would run with leave to write, if it declares any.
+    pub(super) fn script_flags(
+        &mut self,
+        command: &Command,
+        arguments: &[&[u8]],
+    ) -> Option<ScriptFlags> {
+        match command.name {
+            "eval" => read_shebang(arguments[1]).ok()?.0,
+            "evalsha" => self.scripts.cache.by_sha(&Sha::parse(arguments[1])?)?.flags,
+            "fcall" => Some(self.functions().function(arguments[1])?.flags),
+            _ => None,
+        }
+    }
+
     /// The cached script with this `body`. A new one is cached if it compiles.
     #[inline]
     fn load_script(&mut self, body: &[u8]) -> Result<Rc<Script>, CommandError> {
