@@ -1,6 +1,5 @@
 //! Signing in, and what a client can do and make the server hold before it has.
 
-use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
@@ -10,6 +9,10 @@ const PASSWORD: &str = "open-sesame";
 
 fn locked(shards: usize) -> Ruvio {
     Ruvio::builder().shards(shards).env("RUVIO_REQUIREPASS", PASSWORD).start()
+}
+
+fn locked_with_tls() -> Ruvio {
+    Ruvio::builder().tls().env("RUVIO_REQUIREPASS", PASSWORD).start()
 }
 
 fn signed_in(server: &Ruvio) -> Client {
@@ -80,7 +83,10 @@ fn auth_and_hello_sign_in_and_reset_signs_out() {
 
 #[test]
 fn only_small_requests_are_read_before_auth() {
-    let server = locked(1);
+    [locked(1), locked_with_tls()].iter().for_each(refuses_large_requests);
+}
+
+fn refuses_large_requests(server: &Ruvio) {
     let bulk = format!("$16000\r\n{}\r\n", "x".repeat(16_000));
     for (request, cause) in [
         ("*11\r\n".to_owned(), "multibulk"),
@@ -108,14 +114,17 @@ fn a_large_request_may_come_right_behind_auth() {
 
 #[test]
 fn a_client_that_neither_signs_in_nor_reads_is_not_buffered_for() {
-    let server = locked(1);
-    let client = server.client();
+    [locked(1), locked_with_tls()].iter().for_each(stops_reading_a_flood);
+}
+
+fn stops_reading_a_flood(server: &Ruvio) {
+    let mut client = server.client();
     client.socket().set_write_timeout(Some(Duration::from_secs(1))).unwrap();
     // The error for an unknown command quotes it, so the replies soon fill the socket.
     let requests = encode(&["x".repeat(100), "y".repeat(100)]).repeat(1000);
-    assert!((0..256).any(|_| client.socket().write_all(&requests).is_err()), "it was all read");
+    assert!((0..256).any(|_| client.try_send_raw(&requests).is_err()), "it was all read");
 
-    let list = signed_in(&server).run("CLIENT LIST");
+    let list = signed_in(server).run("CLIENT LIST");
     let first = |field| list.text().split(' ').find_map(|word| word.strip_prefix(field)).unwrap();
     let bytes = |field| first(field).parse::<usize>().unwrap();
     assert!(bytes("qbuf=") <= 32 << 10 && bytes("obl=") <= 2 << 10, "{list}");

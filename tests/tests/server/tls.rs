@@ -54,6 +54,30 @@ fn every_port_serves_every_key_in_both_versions() {
 }
 
 #[test]
+fn rsa_and_ed25519_keys_serve_both_versions() {
+    for name in ["rsa", "ed25519"] {
+        let [chain, key] = ["crt", "key"].map(|kind| pem_file(&format!("{name}.{kind}")));
+        let server = Ruvio::builder().tls_files(chain, key).start();
+        assert!(shows(server.port(), name));
+        for version in [&TLS12, &TLS13] {
+            let mut client = Client::open(server.port(), Some(&Tls::new(version, None))).unwrap();
+            assert_eq!(client.run("PING").text(), "PONG");
+        }
+    }
+}
+
+#[test]
+fn a_huge_hello_is_cut_off_before_it_is_whole() {
+    let server = secure().flag("--read-timeout-ms", 600_000).start();
+    let mut client = Client::connect(server.port());
+    let full_record = |start: &[u8]| {
+        [b"\x16\x03\x01\x40\x00", start, &vec![0; (16 << 10) - start.len()]].concat()
+    };
+    client.send_raw([full_record(b"\x01\x00\xff\x00"), full_record(b"")].concat());
+    assert!(client.is_closed());
+}
+
+#[test]
 fn big_values_and_long_pipelines_arrive_whole() {
     let server = secure().start();
     let (mut client, mut rng) = (server.client(), fastrand::Rng::with_seed(1));

@@ -20,8 +20,10 @@ use crate::net::socket::Socket;
 const MAX_SEALED_BYTES: usize = 128 << 10;
 /// Room for the headers and tags of that many, and for a key update ahead of them.
 const SEALING_OVERHEAD_BYTES: usize = 384;
-/// The most that may wait in either direction, whether half a handshake or answers to one.
-const MAX_WAITING_BYTES: usize = 2 * MAX_SEALED_BYTES;
+/// The most that may wait to be sent: replies, and answers to a handshake.
+const MAX_UNSENT_BYTES: usize = 2 * MAX_SEALED_BYTES;
+/// The most that may wait for its end: part of a record, or of a client's chain of certificates.
+const MAX_UNOPENED_BYTES: usize = 24 << 10;
 
 pub(in crate::net) struct Tunnel {
     engine: UnbufferedServerConnection,
@@ -80,7 +82,7 @@ impl Tunnel {
                 Err(error) => return Err(self.fail(socket, error)),
             }
         }
-        if self.incoming.len().max(self.outgoing.len()) > MAX_WAITING_BYTES {
+        if self.incoming.len() > MAX_UNOPENED_BYTES || self.outgoing.len() > MAX_UNSENT_BYTES {
             return Err(ErrorKind::QuotaExceeded.into());
         }
         if socket.at_end && self.is_handshaking() {
