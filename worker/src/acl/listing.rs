@@ -11,7 +11,7 @@ use ruvio_shared::control::{Change, Namespace};
 use ruvio_shared::disk::write_private_file;
 use ruvio_shared::settings::{Settings, UserEntry};
 
-use super::rule::{BadRule, words};
+use super::rule::{BadRule, has_no_break_space, words};
 use super::user::User;
 use super::users::{DEFAULT_USER, Users, required_password};
 
@@ -19,6 +19,7 @@ use super::users::{DEFAULT_USER, Users, required_password};
 const MAX_FILE_BYTES: usize = 2 * Namespace::Users.max_bytes();
 /// Reading stops after this many problems, so that the wrong file does not flood the log.
 const MAX_PROBLEMS: usize = 20;
+const NO_BREAK_SPACE: &str = "it has a no-break space; type a plain space there";
 
 /// A line for each problem, with its place.
 #[derive(Debug, thiserror::Error)]
@@ -73,6 +74,7 @@ impl Listing {
                 [keyword, name, ref rules @ ..] if keyword.eq_ignore_ascii_case(b"user") => {
                     draft.add(&source(), name, rules)
                 }
+                _ if has_no_break_space(line) => draft.refuse(&source(), NO_BREAK_SPACE),
                 _ => draft.refuse(&source(), "a line must begin with `user` and a name"),
             }
         }
@@ -91,7 +93,9 @@ impl Draft {
         // A line that lacks its name may have a password in that place.
         let is_password = matches!(name, [b'>' | b'<' | b'#', ..]);
         let shown = if is_password { b"(redacted)" } else { name }.escape_ascii();
-        if let Err(flaw) = User::check_name(name) {
+        if rules.iter().chain([&name]).any(|word| has_no_break_space(word)) {
+            return self.refuse(source, NO_BREAK_SPACE);
+        } else if let Err(flaw) = User::check_name(name) {
             return self.refuse(source, flaw);
         } else if self.users.contains_key(name) {
             return self.refuse(source, &format!("Duplicate user '{shown}' found"));

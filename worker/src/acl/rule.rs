@@ -91,4 +91,11 @@ pub(super) fn words(text: &[u8]) -> Vec<&[u8]> {
 /// Whether `text` would not read back as it is from a line of words.
 pub(super) fn has_spaces(text: &[u8]) -> bool {
     text.iter().any(|byte| byte.is_ascii_whitespace() || matches!(byte, 0 | 0x0b))
+        || has_no_break_space(text)
+}
+
+/// Text pasted from a page has these where spaces seem to be. One would join two rules into a
+/// pattern or a password, and the second rule would be lost.
+pub(super) fn has_no_break_space(text: &[u8]) -> bool {
+    text.utf8_chunks().any(|chunk| chunk.valid().contains(['\u{a0}', '\u{2007}', '\u{202f}']))
 }

@@ -1,5 +1,5 @@
 use super::rule::words;
-use super::{User, rows};
+use super::{Listing, User, rows};
 
 /// Other shards and the ACL file know a user only by its description.
 #[test]
@@ -40,4 +40,18 @@ fn only_a_current_password_of_an_enabled_user_is_accepted() {
     assert_eq!(accepted(b"on >a nopass"), [true; 3]);
     assert_eq!(accepted(b"off nopass"), [false; 3]);
     assert_eq!(accepted(b"on"), [false; 3]);
+}
+
+#[test]
+fn a_no_break_space_is_named_unless_it_is_in_a_comment() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let problem = |text: &str| {
+        std::fs::write(&file, text.replace('_', "\u{a0}")).unwrap();
+        Listing::read(file.path(), &Default::default()).err().map(|it| it.to_string())
+    };
+    for line in ["user_a on", "user a_on", "user a >secret_on", "user a +@all ~a*_-flushall"] {
+        assert!(problem(line).unwrap().contains("line 1: it has a no-break space"), "{line}");
+    }
+    assert_eq!(problem("#_users\nuser a on # the_first"), None);
+    assert!(User::new(b"u").with(&["~a\u{a0}b".as_bytes()]).is_err(), "it would not load again");
 }
