@@ -25,6 +25,8 @@ pub(crate) enum KeyPosition {
     Derived,
     /// The first half of what follows STREAMS, which stands at `from` or later.
     Streams { from: usize },
+    /// MIGRATE's: all that follows its KEYS option, or else its one key.
+    Migrated,
 }
 
 /// The options of a command that are followed by values, with the number of those.
@@ -103,6 +105,25 @@ pub(crate) const fn stream_keys(from: usize, usage: KeyUse) -> KeySpec {
     KeySpec { position: KeyPosition::Streams { from }, usage }
 }
 
+pub(crate) const fn migrated_keys(usage: KeyUse) -> KeySpec {
+    KeySpec { position: KeyPosition::Migrated, usage }
+}
+
+/// Steps over the logins, since a user or a password may be called KEYS.
+#[cold]
+fn find_migrated(arguments: &[&[u8]]) -> Range<usize> {
+    let mut at = 6;
+    while let Some(word) = arguments.get(at) {
+        let is = |name: &str| word.eq_ignore_ascii_case(name.as_bytes());
+        at += 1;
+        if is("KEYS") {
+            return at..arguments.len();
+        }
+        at += if is("AUTH2") { 2 } else { usize::from(is("AUTH")) };
+    }
+    3..4
+}
+
 /// Steps over the options as the handler will, since a group or a consumer may be called STREAMS.
 fn find_streams(arguments: &[&[u8]]) -> Range<usize> {
     let mut at = 1;
@@ -155,6 +176,7 @@ impl KeySpec {
             }
             KeyPosition::Derived => (0..0, 1),
             KeyPosition::Streams { .. } => (find_streams(arguments), 1),
+            KeyPosition::Migrated => (find_migrated(arguments), 1),
         };
         arguments.get(range).unwrap_or_default().iter().copied().step_by(step)
     }

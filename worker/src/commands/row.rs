@@ -73,7 +73,7 @@ pub(crate) enum Handler {
 pub(crate) enum Scope {
     /// On the shard that received it.
     Here,
-    /// The same, whichever shard owns the channels that it names.
+    /// The same, whichever shard owns the channels or keys that it names.
     Connection,
     /// On every shard, if they share one port.
     Everywhere(Merge),

@@ -77,7 +77,7 @@ fn key_spec(spec: &KeySpec, reply: &mut Reply) {
         KeyPosition::Streams { from } => {
             (from, Some("STREAMS"), ("range", [("lastkey", -1), ("keystep", 1), ("limit", 2)]))
         }
-        KeyPosition::Derived => {
+        KeyPosition::Derived | KeyPosition::Migrated => {
             search("unknown", &[], reply.field("begin_search"));
             return search("unknown", &[], reply.field("find_keys"));
         }
