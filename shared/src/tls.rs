@@ -54,12 +54,11 @@ impl Credentials {
     }
 
     pub fn server_config(&self) -> Result<Arc<ServerConfig>, BadFile> {
-        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds quickly")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let (chain, key) = (self.chain.certificates()?, self.key.private_key()?);
         let config = ServerConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()
-            .expect("ring has ciphers for TLS 1.2 and 1.3")
+            .expect("the provider has ciphers for TLS 1.2 and 1.3")
             .with_client_cert_verifier(self.client_verifier(provider)?)
             .with_single_cert(chain, key);
         config.map(Arc::new).map_err(|error| match error {

@@ -35,13 +35,12 @@ impl Tls {
 
     /// Shows the test certificate `identity` if the server asks for one.
     pub fn new(version: &'static SupportedProtocolVersion, identity: Option<&str>) -> Self {
-        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds quickly")]
-        let provider = rustls::crypto::ring::default_provider();
+        let provider = rustls::crypto::aws_lc_rs::default_provider();
         let mut issuers = RootCertStore::empty();
         issuers.add(certificate("ca")).expect("the issuer is sound");
         let builder = ClientConfig::builder_with_provider(provider.into())
             .with_protocol_versions(&[version])
-            .expect("ring has ciphers for every version")
+            .expect("the provider has ciphers for every version")
             .with_root_certificates(issuers);
         let Some(name) = identity else { return Self(builder.with_no_client_auth().into()) };
         let key = PrivateKeyDer::from_pem_file(pem_file(&format!("{name}.key")));

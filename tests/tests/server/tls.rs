@@ -54,6 +54,13 @@ fn every_port_serves_every_key_in_both_versions() {
 }
 
 #[test]
+fn the_key_exchange_is_post_quantum_if_the_client_can() {
+    let server = secure().start();
+    let group = bare(server.port()).0.negotiated_key_exchange_group().unwrap();
+    assert_eq!(group.name(), rustls::NamedGroup::X25519MLKEM768);
+}
+
+#[test]
 fn rsa_and_ed25519_keys_serve_both_versions() {
     for name in ["rsa", "ed25519"] {
         let [chain, key] = ["crt", "key"].map(|kind| pem_file(&format!("{name}.{kind}")));
