@@ -38,7 +38,7 @@ pub(crate) fn settings() -> anyhow::Result<(Settings, Vec<Change>)> {
             layers.apply_flag(name, text);
         }
     }
-    let has_secrets = !in_file.security.requirepass.is_empty() || !layers.users().is_empty();
+    let has_secrets = !in_file.replication_secret().is_empty() || !layers.users().is_empty();
     let users = Listing::at_start(layers.unchecked(), layers.users());
     // Of users that are refused, it would mislead to say that they let anyone in.
     if users.as_ref().ok().is_none_or(|users| users.requires_login) {

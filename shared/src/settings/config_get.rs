@@ -6,7 +6,7 @@ use super::{SETTINGS, Settings};
 
 /// What holds while the feature behind a name is absent. Clients ask for these before they start.
 const ABSENT_FEATURES: &[(&str, &str)] =
-    &[("save", ""), ("appendonly", "no"), ("metrics-token", ""), ("replication-password", "")];
+    &[("save", ""), ("appendonly", "no"), ("metrics-token", "")];
 
 impl Settings {
     /// Every name that `CONFIG GET` knows, with its value.

@@ -19,6 +19,7 @@ pub struct Setting {
     pub get: fn(&Settings) -> Option<toml::Value>,
     /// Stores the value that a user's text spells, or returns `None` if it spells none.
     pub set: fn(&mut Settings, &str) -> Option<()>,
+    pub(super) rule: fn() -> Option<&'static str>,
     pub(super) help_lines: &'static [&'static str],
 }
 
@@ -105,6 +106,7 @@ macro_rules! declare_settings {
             is_secret: || Syntax::<$type>::is_secret(&$syntax),
             get: |settings| $syntax.to_toml(&settings.$outer$(.$inner)?),
             set: |settings, text| $syntax.parse(text).map(|value| settings.$outer$(.$inner)? = value),
+            rule: || Syntax::<$type>::rule(&$syntax),
             help_lines: &$help,
         }
     };

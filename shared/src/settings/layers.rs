@@ -95,8 +95,9 @@ impl Layers {
         let is_secret = (setting.is_secret)();
         if (setting.set)(&mut self.settings, if is_secret { text } else { text.trim() }).is_none() {
             let shown = if is_secret { "that".to_owned() } else { format!("{text:?}") };
+            let rule = (setting.rule)().map(|rule| format!("{rule}: ")).unwrap_or_default();
             self.problems.push(format!(
-                "{} ({source}) cannot be {shown}; use {}",
+                "{rule}{} ({source}) cannot be {shown}; use {}",
                 setting.key,
                 (setting.accepts)()
             ));

@@ -10,6 +10,7 @@ mod event_classes;
 mod file;
 mod layers;
 mod render;
+mod replication;
 mod secret;
 mod syntax;
 mod table;
@@ -29,6 +30,7 @@ pub use declare::Setting;
 pub use event_classes::EventClasses;
 pub use layers::{CONFIG_VARIABLE, InvalidSettings, Layers};
 pub use render::default_file;
+pub use replication::{MAX_REPLICAS, Remote, Role};
 pub use secret::Secret;
 pub use table::*;
 pub use unsupported::unsupported_flags;
@@ -127,9 +129,12 @@ impl Settings {
         profile.has_wal() && wal_prefill.is_on(profile == Profile::Always)
     }
 
-    /// The descriptors that a worker keeps for its links, its log and its checkpoints.
+    /// The descriptors that a worker keeps for its links, its log, its checkpoints and its replicas.
     pub fn reserved_descriptors(&self) -> u64 {
-        32 + u64::from(self.shards)
+        // A replica's thread has its socket, a poll, a waker, a segment and a checkpoint.
+        let for_replicas =
+            if self.replication.role == Role::Primary { 2 * 5 * MAX_REPLICAS } else { 0 };
+        32 + u64::from(self.shards) + for_replicas as u64
     }
 
     /// How many clients a worker can hold that may have `open_files`.
@@ -145,6 +150,11 @@ impl Settings {
     /// The port that cluster replies give for `shard`.
     pub fn advertised_port_of(&self, shard: u16) -> u16 {
         self.advertised_port.unwrap_or(self.address.port()) + self.port_offset(shard)
+    }
+
+    /// How many ports take clients.
+    pub fn client_ports(&self) -> u16 {
+        self.port_offset(self.shards - 1) + 1
     }
 
     fn port_offset(&self, shard: u16) -> u16 {

@@ -22,6 +22,32 @@ pub(super) trait Syntax<T> {
     fn is_secret(&self) -> bool {
         false
     }
+
+    /// What the refusal of a value begins with.
+    fn rule(&self) -> Option<&'static str> {
+        None
+    }
+}
+
+/// A value whose refusal first states a rule, in words that operators' scripts look for.
+pub(super) struct Ruled<S>(pub S, pub &'static str);
+
+impl<T, S: Syntax<T>> Syntax<T> for Ruled<S> {
+    fn parse(&self, text: &str) -> Option<T> {
+        self.0.parse(text)
+    }
+
+    fn to_toml(&self, value: &T) -> Option<Value> {
+        self.0.to_toml(value)
+    }
+
+    fn describe(&self) -> String {
+        self.0.describe()
+    }
+
+    fn rule(&self) -> Option<&'static str> {
+        Some(self.1)
+    }
 }
 
 /// A whole number between two bounds, both allowed.

@@ -12,9 +12,10 @@ use std::path::PathBuf;
 use super::cpu_set::Cores;
 use super::declare::declare_settings;
 use super::event_classes::Letters;
+use super::replication::{HostAndPort, Remote, Role};
 use super::secret::{Hidden, Secret};
 use super::syntax::{
-    Address, AutoSwitch, Bytes, Choice, FilePath, HostName, Number, Optional, Switch, Syntax,
+    Address, AutoSwitch, Bytes, Choice, FilePath, HostName, Number, Optional, Ruled, Switch, Syntax,
 };
 use super::{CpuSet, EventClasses, EvictionPolicy, MAX_SHARDS, Mode, PortMode, Profile, Setting};
 
@@ -156,12 +157,35 @@ declare_settings! {
         /// How many writes a scheduled checkpoint waits for. With 0, any write is enough.
         snapshot_min_mutations: u64 = 0, Number(0, i64::MAX as u64),
             "RUVIO_SNAPSHOT_MIN_MUTATIONS", "snapshot-min-mutations";
+        /// How much of the log before a checkpoint is kept for the change stream, in whole segments.
+        cdc_retain_bytes: usize = 0, BUDGET,
+            "RUVIO_CDC_RETAIN_BYTES", "cdc-retain-bytes";
+        /// The most log that a primary keeps for a connected replica that lags. With 0, there is no
+        /// limit.
+        replica_retain_max_bytes: usize = GIB, BUDGET,
+            "RUVIO_REPLICA_RETAIN_MAX_BYTES", "replica-retain-max-bytes";
+    }
+
+    [replication] Replication {
+        /// A primary feeds replicas. A replica follows a primary, and serves only reads.
+        role: Role = Role::Off, Ruled(Choice, "replication role must be off, primary, or replica"),
+            "RUVIO_REPLICATION_ROLE", "replication-role";
+        /// Where shard 0 of a primary listens for replicas. Each further shard takes the next port.
+        listen: Option<SocketAddr> = None,
+            Ruled(Optional(Address), "replication.listen must be a numeric socket address"),
+            "RUVIO_REPLICATION_LISTEN", "replication-listen";
+        /// The `listen` address of a replica's primary. A name is looked up at each attempt.
+        primary: Option<Remote> = None, Optional(HostAndPort),
+            "RUVIO_REPLICATION_PRIMARY", "replication-primary";
     }
 
     [security] Security {
         /// The password of the user `default`. While it is empty, that user needs none.
         requirepass: Secret = Secret::default(), Hidden,
             "RUVIO_REQUIREPASS", "requirepass";
+        /// What a primary and its replicas must both know. While it is empty, requirepass is used.
+        replication_password: Secret = Secret::default(), Hidden,
+            "RUVIO_REPLICATION_PASSWORD", "replication-password";
         /// The file for ACL SAVE and ACL LOAD. If it exists at startup, it is the list of users.
         acl_file: Option<PathBuf> = None, Optional(FilePath),
             "RUVIO_ACL_FILE", "acl-file";

@@ -10,14 +10,7 @@ const UNSUPPORTED: &[(&str, &str, &str)] = &[
     ("key_stats", "RUVIO_KEY_STATS", ""),
     ("metrics_address", "RUVIO_METRICS_ADDR", "metrics-address"),
     ("hot_keys", "RUVIO_HOT_KEYS", ""),
-    ("persistence.cdc_retain_bytes", "RUVIO_CDC_RETAIN_BYTES", ""),
-    ("persistence.replica_retain_max_bytes", "RUVIO_REPLICA_RETAIN_MAX_BYTES", ""),
-    ("replication.role", "RUVIO_REPLICATION_ROLE", ""),
-    ("replication.listen", "RUVIO_REPLICATION_LISTEN", ""),
-    ("replication.primary", "RUVIO_REPLICATION_PRIMARY", ""),
     ("security.metrics_token", "RUVIO_METRICS_TOKEN", ""),
-    ("security.replication_password", "RUVIO_REPLICATION_PASSWORD", ""),
-    ("", "", "force-promote-incomplete"),
     ("", "", "licenses"),
 ];
 

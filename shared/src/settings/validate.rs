@@ -18,9 +18,13 @@ impl Settings {
 
 impl Layers {
     pub(super) fn validate(&mut self) {
-        self.check_port_range("address", self.settings.address.port());
+        self.check_port_range(
+            "address",
+            self.settings.address.port(),
+            self.settings.client_ports(),
+        );
         if let Some(port) = self.settings.advertised_port {
-            self.check_port_range("advertised_port", port);
+            self.check_port_range("advertised_port", port, self.settings.client_ports());
         }
         self.check_port_mode();
         self.check_sizes_nest();
@@ -28,6 +32,7 @@ impl Layers {
         self.check_sync_worker();
         self.check_script_time();
         self.check_tls();
+        self.check_replication();
         self.check_headroom("memory.max_shard_bytes", self.settings.memory.max_shard_bytes);
         self.check_headroom("memory.max_process_bytes", self.settings.memory.max_process_bytes);
         if !is_loopback(self.settings.address.ip()) {
@@ -35,8 +40,8 @@ impl Layers {
         }
     }
 
-    fn check_port_range(&mut self, key: &str, first_port: u16) {
-        let highest_first_port = u16::MAX - self.settings.port_offset(self.settings.shards - 1);
+    pub(super) fn check_port_range(&mut self, key: &str, first_port: u16, ports: u16) {
+        let highest_first_port = u16::MAX - (ports - 1);
         if first_port > highest_first_port {
             let (port, shards) = (self.cite(key), self.cite("shards"));
             self.problems.push(format!(
@@ -176,6 +181,6 @@ impl Layers {
     }
 }
 
-fn is_loopback(ip: IpAddr) -> bool {
+pub(super) fn is_loopback(ip: IpAddr) -> bool {
     ip.to_canonical().is_loopback()
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use ruvio_shared::settings::{Profile, Settings};
 
-use super::wal::{Fault, Wal};
+use super::wal::{Fault, Retention, Wal};
 use crate::keyspace::{Keyspace, UnixMs};
 
 /// More than this is synced ahead of time: one huge sync would hog a core and the disk.
@@ -38,7 +38,8 @@ enum SyncPolicy {
 }
 
 impl Log {
-    pub(super) fn new(wal: Wal, settings: &Settings, now: Instant) -> Self {
+    pub(super) fn new(mut wal: Wal, settings: &Settings, now: Instant) -> Self {
+        wal.retention = Retention::new(&settings.persistence).into();
         let interval = Duration::from_millis(settings.persistence.sync_interval_ms);
         let policy = match settings.persistence.profile {
             Profile::Always if settings.sync_worker_active() => SyncPolicy::Helper,

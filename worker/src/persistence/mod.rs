@@ -13,7 +13,7 @@ mod storage;
 mod tests;
 pub(crate) mod wal;
 
-pub(crate) use background::Helpers;
+pub(crate) use background::{Background, Helpers};
 pub(crate) use log::Refusal;
 pub(crate) use storage::{Loaded, Storage};
 pub(crate) use wal::Fault;

@@ -21,6 +21,7 @@ pub(crate) struct Storage {
     /// `None` under the `snapshot` profile.
     pub(crate) log: Option<Log>,
     pub(crate) checkpoints: Checkpoints,
+    pub(crate) helpers: Helpers,
 }
 
 /// A shard whose files have been read and found sound, and are still as they were.
@@ -107,6 +108,7 @@ impl Storage {
                 replayed.bytes,
                 now,
             ),
+            helpers: helpers.clone(),
         })
     }
 

@@ -8,8 +8,10 @@ mod head;
 mod reader;
 mod repair;
 mod replay;
+mod retention;
 mod space;
 mod syncer;
+mod tail;
 #[cfg(test)]
 mod tests;
 mod trimmer;
@@ -20,6 +22,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 pub(crate) use head::remove;
 pub(crate) use repair::repair;
 pub(crate) use replay::{Replayed, replay};
+pub(crate) use retention::{Hold, Retention};
+pub(crate) use tail::{Lost, Records, Tail};
 pub(crate) use writer::Wal;
 
 #[derive(Clone, Copy, Debug)]

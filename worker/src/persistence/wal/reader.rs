@@ -14,6 +14,8 @@ use super::format::{
 };
 
 const READ_BYTES: usize = 256 << 10;
+/// At the end of a live log, most of what lies ahead is yet to be written.
+const LIVE_READ_BYTES: usize = 16 << 10;
 
 pub(super) struct SegmentReader {
     path: PathBuf,
@@ -27,6 +29,7 @@ pub(super) struct SegmentReader {
     offset: u64,
     window: Vec<u8>,
     window_offset: u64,
+    read_bytes: usize,
 }
 
 /// An intact batch, or the reason why none comes next.
@@ -49,18 +52,33 @@ impl SegmentReader {
         let path = files.segment(first_sequence);
         // After a failed sync, the cache can hold pages that the disk never got.
         let file = files.disk.open(&path).and_then(|file| file.forget_cache().map(|()| file));
+        let file = file.map_err(|error| Damage::new(&path, 0, error))?;
+        Ok(Self { read_bytes: READ_BYTES, ..Self::live(files, first_sequence, file)? })
+    }
+
+    /// Reads `file` as the kernel has it, while it grows.
+    pub(super) fn live(
+        files: &ShardFiles,
+        first_sequence: u64,
+        file: Arc<dyn DiskFile>,
+    ) -> Result<Self, Damage> {
         let mut reader = Self {
-            file: file.map_err(|error| Damage::new(&path, 0, error))?,
-            path,
+            file,
+            path: files.segment(first_sequence),
             len: 0,
             expected: SegmentHeader::new(files, first_sequence, 0),
             salt: None,
             offset: 0,
             window: Vec::new(),
             window_offset: 0,
+            read_bytes: LIVE_READ_BYTES,
         };
         reader.refresh()?;
         Ok(reader)
+    }
+
+    pub(super) fn forget_what_lies_ahead(&mut self) {
+        self.window.clear();
     }
 
     /// Looks at the file anew, which a running server may have added to.
@@ -86,7 +104,7 @@ impl SegmentReader {
     }
 
     pub(super) fn next_batch(&mut self) -> Result<Next<'_>, Damage> {
-        if self.offset == self.len {
+        if self.offset >= self.len {
             return Ok(Next::Stop("the file ends"));
         }
         let Some(salt) = self.salt else { return Ok(Next::Stop("the header is not intact")) };
@@ -132,7 +150,7 @@ impl SegmentReader {
         let bytes = bytes.min(left);
         let window_end = self.window_offset + self.window.len() as u64;
         if offset < self.window_offset || offset + bytes as u64 > window_end {
-            self.window.resize(bytes.max(READ_BYTES).min(left), 0);
+            self.window.resize(bytes.max(self.read_bytes).min(left), 0);
             let read = self.file.read_at(&mut self.window, offset);
             self.window.truncate(read.map_err(|error| Damage::new(&self.path, offset, error))?);
             self.window_offset = offset;

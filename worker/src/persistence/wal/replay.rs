@@ -10,6 +10,7 @@ use ruvio_shared::disk::Damage;
 
 use super::format::{BatchHeader, record_ends};
 use super::reader::{Next, SegmentReader};
+use super::tail::Records;
 
 /// Takes the first sequence of some length-prefixed records, their time and the records.
 pub(crate) type Visit<'a> = dyn FnMut(u64, u64, &[u8]) -> Result<(), String> + 'a;
@@ -146,12 +147,10 @@ impl Replay<'_, '_> {
             return Err("a batch holds records that belong to the next segment".to_owned());
         }
         self.replayed.last_time_ms = self.replayed.last_time_ms.max(time_ms);
-        let skipped = self.after_sequence.saturating_add(1).saturating_sub(first_sequence);
-        if skipped < count {
-            let start = record_ends(records).take(skipped as usize).last().unwrap_or(0);
-            (self.visit)(first_sequence + skipped, time_ms, &records[start..])?;
-            self.replayed.records += count - skipped;
-            self.replayed.last_sequence = self.next_sequence - 1;
+        if let Some(records) = Records::after(self.after_sequence, header, records) {
+            (self.visit)(records.first_sequence, time_ms, records.bytes)?;
+            self.replayed.records += records.count;
+            self.replayed.last_sequence = records.last_sequence();
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use ruvio_shared::data_dir::ShardFiles;
 
-use super::lock;
+use super::{Retention, lock};
 use crate::persistence::background::Background;
 
 pub(super) struct Trimmer {
@@ -50,11 +50,18 @@ impl Trimmer {
         self.helper.is_busy()
     }
 
-    pub(super) fn trim(&self, through_sequence: u64) {
+    pub(super) fn trim(&self, through_sequence: u64, retention: &Retention) {
+        let covered = Vec::from_iter(
+            (lock(&self.closed).iter())
+                .map(|segment| (segment.sequences.end - 1, segment.bytes))
+                .take_while(|&(last, _)| last <= through_sequence),
+        );
+        let needless = &covered[..retention.count_needless(&covered)];
+        let Some(&(through_sequence, _)) = needless.last() else { return };
         let (files, closed) = (self.files.clone(), self.closed.clone());
         self.helper.run(move || {
             if let Err(error) = delete_covered(&files, &closed, through_sequence) {
-                log::warn!("old WAL segments stay until the next checkpoint: {error}");
+                log::warn!("old WAL segments stay for now: {error}");
             }
         });
     }

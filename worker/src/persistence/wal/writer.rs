@@ -4,6 +4,7 @@
 
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use ruvio_shared::data_dir::ShardFiles;
 use ruvio_shared::disk::checksum;
@@ -15,7 +16,7 @@ use super::format::{
 use super::space::Space;
 use super::syncer::{Closed, SyncStatistics, Syncer};
 use super::trimmer::Trimmer;
-use super::{Fault, Options, head};
+use super::{Fault, Options, Retention, head};
 use crate::persistence::background::{Background, Helpers};
 
 /// The most that a write adds to its records.
@@ -50,6 +51,7 @@ pub(crate) struct Wal {
     encoded_headers: Vec<u8>,
     syncer: Syncer,
     trimmer: Trimmer,
+    pub(crate) retention: Arc<Retention>,
     prefill: Option<Background>,
 }
 
@@ -89,6 +91,7 @@ impl Wal {
             reserve_fault: None,
             append_fault: None,
             encoded_headers: Vec::new(),
+            retention: Arc::default(),
             syncer: Syncer::new(files.clone(), last_sequence, helpers.spawn("wal-sync")),
             trimmer: Trimmer::new(files.clone(), header.first_sequence, helpers.spawn("wal-trim"))?,
             prefill: options.prefill.then(|| helpers.spawn("wal-prefill")),
@@ -176,9 +179,14 @@ impl Wal {
         }
     }
 
-    /// Has a helper delete the closed segments that hold nothing after `through_sequence`.
+    /// Has a helper delete the closed segments that hold nothing after `through_sequence`,
+    /// but for those that are retained.
     pub(crate) fn trim(&self, through_sequence: u64) {
-        self.trimmer.trim(through_sequence);
+        self.trimmer.trim(through_sequence, &self.retention);
+    }
+
+    pub(crate) fn files(&self) -> &ShardFiles {
+        &self.files
     }
 
     pub(crate) fn is_trimming(&self) -> bool {
