@@ -14,7 +14,8 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 
 use measure::{
-    bullmq, checkpoint, eviction, idle, memory, recovery, release, restart, speed, stall,
+    bullmq, checkpoint, eviction, idle, memory, recovery, release, replication, restart, speed,
+    stall,
 };
 use options::Options;
 
@@ -33,6 +34,7 @@ fn main() -> Result<()> {
         (checkpoint::names(), checkpoint::run),
         (recovery::names(), recovery::run),
         (restart::names(), restart::run),
+        (replication::names(), replication::run),
         (bullmq::names(), bullmq::run),
     ];
     let names = || sections.iter().flat_map(|(names, _)| names);

@@ -49,8 +49,17 @@ enum Process {
 impl Server {
     /// Leaves the calling thread on the load core.
     pub(crate) fn start(contender: Contender, setup: &Setup, options: &Options) -> Result<Self> {
+        Self::start_on(options.server_core, contender, setup, options)
+    }
+
+    pub(crate) fn start_on(
+        core: usize,
+        contender: Contender,
+        setup: &Setup,
+        options: &Options,
+    ) -> Result<Self> {
         // A child inherits this, which confines its helper threads and its forks as well.
-        move_to(options.server_core).context("--server-core")?;
+        move_to(core)?;
         let (certificate, key) = (pem_file("server.crt"), pem_file("server.key"));
         let tls_flags =
             ["--tls-cert-file", &certificate, "--tls-key-file", &key, "--tls-auth-clients", "no"];
@@ -59,7 +68,7 @@ impl Server {
             Contender::Ruvio => {
                 let builder = Ruvio::builder().shards(setup.shards).args(setup.ruvio_flags);
                 let builder = if setup.has_tls { builder.tls() } else { builder };
-                Process::Ruvio(builder.flag("--cpu-set", options.server_core).start())
+                Process::Ruvio(builder.flag("--cpu-set", core).start())
             }
             Contender::Redis => Process::Peer(Peer::redis(&peer_flags)),
             Contender::Valkey => Process::Peer(Peer::valkey(&peer_flags)),

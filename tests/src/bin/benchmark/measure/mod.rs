@@ -7,6 +7,7 @@ pub(crate) mod idle;
 pub(crate) mod memory;
 pub(crate) mod recovery;
 pub(crate) mod release;
+pub(crate) mod replication;
 pub(crate) mod restart;
 pub(crate) mod speed;
 pub(crate) mod stall;
