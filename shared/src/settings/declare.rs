@@ -42,6 +42,9 @@ impl Setting {
             Some(toml::Value::String(text)) if text.is_empty() => text,
             Some(_) if (self.is_secret)() => REDACTED.to_owned(),
             Some(toml::Value::String(text)) => text,
+            Some(toml::Value::Array(items)) => {
+                Vec::from_iter(items.iter().filter_map(toml::Value::as_str)).join(",")
+            }
             Some(other) => other.to_string(),
         }
     }

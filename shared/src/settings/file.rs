@@ -135,7 +135,9 @@ fn as_text(value: &DeValue<'_>) -> Option<String> {
         ),
         DeValue::Array(items) => {
             let items: Option<Vec<_>> = items.iter().map(|item| as_text(item.get_ref())).collect();
-            Some(items?.join(","))
+            // An empty item, or one with a comma, would be read back as another list.
+            let is_plain = |item: &String| !item.trim().is_empty() && !item.contains(',');
+            Some(items.filter(|items| items.iter().all(is_plain))?.join(","))
         }
         DeValue::Datetime(_) | DeValue::Table(_) => None,
     }

@@ -8,6 +8,7 @@ mod cpu_set;
 mod declare;
 mod event_classes;
 mod file;
+mod hot_keys;
 mod layers;
 mod render;
 mod replication;
@@ -120,7 +121,8 @@ impl Settings {
     /// Whether `always` syncs on a helper thread.
     pub fn sync_worker_active(&self) -> bool {
         let Persistence { profile, sync_worker, .. } = self.persistence;
-        profile == Profile::Always && sync_worker.is_on(self.shards == 1)
+        profile == Profile::Always
+            && sync_worker.is_on(self.shards == 1 && self.hot_keys.is_empty())
     }
 
     /// Whether segments of the log are filled with zeros ahead of use.
@@ -134,7 +136,7 @@ impl Settings {
         // A replica's thread has its socket, a poll, a waker, a segment and a checkpoint.
         let for_replicas =
             if self.replication.role == Role::Primary { 2 * 5 * MAX_REPLICAS } else { 0 };
-        32 + u64::from(self.shards) + for_replicas as u64
+        32 + u64::from(self.partitions()) + for_replicas as u64
     }
 
     /// How many clients a worker can hold that may have `open_files`.

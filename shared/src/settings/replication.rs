@@ -99,9 +99,11 @@ impl Layers {
         match (replication.role, replication.listen, replication.primary) {
             (Role::Off, ..) => return,
             (Role::Primary, Some(listen), _) => self.check_replication_listen(listen),
-            (Role::Replica, _, Some(primary)) => {
-                self.check_port_range("replication.primary", primary.port, self.settings.shards)
-            }
+            (Role::Replica, _, Some(primary)) => self.check_port_range(
+                "replication.primary",
+                primary.port,
+                self.settings.partitions(),
+            ),
             (Role::Primary, ..) => {
                 self.problems.push("replication primary requires replication.listen".to_owned())
             }
@@ -118,7 +120,7 @@ impl Layers {
     }
 
     fn check_replication_listen(&mut self, listen: SocketAddr) {
-        let (cited, ports) = (self.cite("replication.listen"), self.settings.shards);
+        let (cited, ports) = (self.cite("replication.listen"), self.settings.partitions());
         self.check_port_range("replication.listen", listen.port(), ports);
         if overlap((listen, ports), (self.settings.address, self.settings.client_ports())) {
             let address = self.cite("address");

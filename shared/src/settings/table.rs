@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use super::cpu_set::Cores;
 use super::declare::declare_settings;
 use super::event_classes::Letters;
+use super::hot_keys::Globs;
 use super::replication::{HostAndPort, Remote, Role};
 use super::secret::{Hidden, Secret};
 use super::syntax::{
@@ -50,6 +51,9 @@ declare_settings! {
     /// The cores that shards are pinned to, one each. A list that is too short starts over.
     cpu_set: CpuSet = CpuSet::Auto, Cores,
         "RUVIO_CPUSET" or "RUVIO_CORE", "cpu-set";
+    /// Globs of the string keys that every shard reads from shared memory, such as "lock:*".
+    hot_keys: Vec<String> = Vec::new(), Globs,
+        "RUVIO_HOT_KEYS", "hot-keys";
     /// How long a shutdown waits for the workers before it kills them.
     shutdown_grace_ms: u64 = 30_000, MILLISECONDS,
         "RUVIO_SHUTDOWN_GRACE_MS", "shutdown-grace-ms";

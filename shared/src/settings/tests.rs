@@ -307,3 +307,16 @@ fn reference() -> String {
     }
     table
 }
+
+#[test]
+fn hot_keys_add_a_partition_to_several_shards() {
+    let chosen = settings("shards = 2\nhot_keys = ['lock:*', 'a?']", &[]);
+    assert_eq!((chosen.partitions(), chosen.hot_partition()), (3, Some(2)));
+    assert_eq!(settings("", &["RUVIO_HOT_KEYS=lock:*, a?"]).hot_keys, chosen.hot_keys);
+    assert_eq!(settings("hot_keys = ['lock:*']", &[]).partitions(), 1);
+    assert_eq!(settings("shards = 2\nhot_keys = []", &[]).partitions(), 2);
+    assert_refused("hot_keys = ['']", &[], "none of them empty");
+    assert_refused("", &["RUVIO_HOT_KEYS=a,,b"], "none of them empty");
+    let forced = ["--durability=always", "--sync-worker=on"];
+    assert_refused("hot_keys = ['a']", &forced, "does not go with hot_keys");
+}

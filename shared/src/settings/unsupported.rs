@@ -9,7 +9,6 @@ const UNSUPPORTED: &[(&str, &str, &str)] = &[
     ("latency_histograms", "RUVIO_LATENCY_HISTOGRAMS", ""),
     ("key_stats", "RUVIO_KEY_STATS", ""),
     ("metrics_address", "RUVIO_METRICS_ADDR", "metrics-address"),
-    ("hot_keys", "RUVIO_HOT_KEYS", ""),
     ("security.metrics_token", "RUVIO_METRICS_TOKEN", ""),
     ("", "", "licenses"),
 ];

@@ -30,6 +30,7 @@ impl Layers {
         self.check_sizes_nest();
         self.lower_connection_caps();
         self.check_sync_worker();
+        self.check_hot_keys();
         self.check_script_time();
         self.check_tls();
         self.check_replication();
