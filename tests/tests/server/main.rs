@@ -2,6 +2,7 @@
 
 mod auth;
 mod blocking;
+mod changes;
 mod connection_caps;
 mod connections;
 mod ctl;

@@ -109,6 +109,13 @@ impl User {
         })
     }
 
+    /// Whether a request may also read `key`. One selector must allow both.
+    pub(crate) fn may_read_key(&self, command: &Command, arguments: &[&[u8]], key: &[u8]) -> bool {
+        self.all_selectors().any(|selector| {
+            selector.keys.permit(key, Access::READ) && selector.check(command, arguments).is_ok()
+        })
+    }
+
     /// Whether it may stay subscribed to a channel or a pattern.
     pub(crate) fn may_use_channel(&self, channel: &[u8], is_pattern: bool) -> bool {
         self.all_selectors().any(|selector| selector.permits_channel(channel, is_pattern))

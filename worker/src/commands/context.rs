@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use super::access::Access;
 use super::blocking::Blocked;
 use super::budget::Budget;
+use super::changes::Changes;
 use super::client::{Filter, Monitors, Pause, Roster};
 use super::functions::Registry;
 use super::mail::Mail;
@@ -42,6 +43,7 @@ pub(crate) struct Shard {
     pub(crate) relay: Relay,
     pub(crate) users: Users,
     pub(crate) audience: Audience,
+    pub(crate) changes: Changes,
     pub(super) tracking: Tracking,
     /// Whether the running command is part of a transaction or a script.
     pub(super) is_nested: bool,
@@ -86,6 +88,7 @@ impl Shard {
             users: Users::new(&start),
             functions: Registry::default(),
             audience: Audience::default(),
+            changes: Changes::default(),
             tracking: Tracking::default(),
             is_nested: false,
             roster: Roster::default(),
@@ -213,6 +216,8 @@ bitflags! {
         const CACHING = 1 << 9;
         /// The other shards have yet to hear of a change in its BCAST prefixes.
         const NEW_PREFIXES = 1 << 10;
+        /// It follows the change stream.
+        const STREAMING = 1 << 14;
         /// Its script is running.
         const SCRIPTING = 1 << 15;
         /// Its transaction holds a command that needs the roster.

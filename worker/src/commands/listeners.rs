@@ -48,6 +48,7 @@ impl Shard {
         self.abandon_wait(client.id);
         self.stop_holding(client.id);
         self.stop_monitoring(client);
+        self.stop_streaming(client);
         self.unwatch(client);
         self.unsubscribe_all(client);
         self.stop_tracking(client);

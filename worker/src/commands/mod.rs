@@ -9,6 +9,7 @@ mod audit;
 mod bitmaps;
 mod blocking;
 mod budget;
+mod changes;
 mod client;
 mod cluster;
 mod connection;
@@ -59,6 +60,7 @@ pub(crate) mod transcript;
 pub(crate) use access::Occasion;
 use args::Args;
 use blocking::Wait;
+pub(crate) use changes::Mailbox;
 pub(crate) use client::{Roster, Sight, Vitals};
 pub(crate) use context::{Client, Context, Modes, Shard};
 pub(crate) use error::CommandError;
@@ -95,6 +97,7 @@ static FAMILIES: &[&Family] = &[
     &scripts::FAMILY,
     &functions::FAMILY,
     &pubsub::FAMILY,
+    &changes::FAMILY,
     &connection::FAMILY,
     &client::FAMILY,
     &client::monitor::FAMILY,

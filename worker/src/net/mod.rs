@@ -3,6 +3,7 @@
 //! A turn notes which sockets are ready, reads the links, serves the sessions that have work,
 //! syncs the log, sends the links' frames, and does a slice of upkeep.
 
+mod changes;
 mod connection;
 mod control;
 mod defragmenter;
@@ -175,6 +176,7 @@ impl Worker {
             let storage_due = self.tend_storage();
             self.send_updates();
             self.release_held();
+            self.feed_subscribers();
             let links_have_work = self.flush_links()?;
             self.tell_supervisor();
             if is_done {

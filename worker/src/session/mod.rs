@@ -263,7 +263,7 @@ impl Session {
 
     /// Whether its client may stay silent for any time, as it waits for pushes.
     pub(crate) fn awaits_pushes(&self) -> bool {
-        self.client.modes.intersects(Modes::SUBSCRIBED | Modes::MONITORING)
+        self.client.modes.intersects(Modes::SUBSCRIBED | Modes::MONITORING | Modes::STREAMING)
             || self.client.tracker.is_some()
             || !self.client.redirecting_shards.is_empty()
     }

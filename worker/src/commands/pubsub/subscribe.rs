@@ -38,7 +38,8 @@ impl Client {
     /// Whether it could not tell most replies from messages, as RESP2 has no pushes.
     #[inline]
     pub(crate) fn only_listens(&self) -> bool {
-        self.modes.contains(Modes::SUBSCRIBED) && self.protocol == Protocol::Resp2
+        self.modes.intersects(Modes::SUBSCRIBED | Modes::STREAMING)
+            && self.protocol == Protocol::Resp2
     }
 }
 

@@ -17,9 +17,15 @@ pub(crate) struct Retention {
     window_bytes: u64,
     /// The most that one hold may keep, or 0 for no limit.
     max_held_bytes: u64,
-    holds: Mutex<Vec<Weak<AtomicU64>>>,
-    /// How many holds were taken away since the count was last taken.
+    holds: Mutex<Vec<(Weak<AtomicU64>, Holder)>>,
+    /// How many replicas' holds were taken away since the count was last taken.
     pub(crate) dropped: AtomicU64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Holder {
+    Replica,
+    Subscriber,
 }
 
 /// Keeps the log after some record, for as long as it lives and stays within its limit.
@@ -41,9 +47,17 @@ impl Retention {
     }
 
     pub(crate) fn hold(&self, position: u64) -> Hold {
+        self.add_hold(position, Holder::Replica)
+    }
+
+    pub(crate) fn hold_for_subscriber(&self, position: u64) -> Hold {
+        self.add_hold(position, Holder::Subscriber)
+    }
+
+    fn add_hold(&self, position: u64, holder: Holder) -> Hold {
         let (hold, mut holds) = (Arc::new(AtomicU64::new(position)), lock(&self.holds));
-        holds.retain(|hold| hold.strong_count() > 0);
-        holds.push(Arc::downgrade(&hold));
+        holds.retain(|(hold, _)| hold.strong_count() > 0);
+        holds.push((Arc::downgrade(&hold), holder));
         Hold(hold)
     }
 
@@ -57,12 +71,16 @@ impl Retention {
             window_bytes += covered[needless].1;
         }
         let beyond_window = needless;
-        for hold in lock(&self.holds).iter().filter_map(Weak::upgrade) {
+        for (hold, holder) in lock(&self.holds).iter() {
+            let Some(hold) = hold.upgrade() else { continue };
             let passed = covered.partition_point(|&(last, _)| last <= hold.load(Relaxed));
-            if passed < beyond_window && (1..bytes_from(passed)).contains(&self.max_held_bytes) {
+            // Even a subscriber that keeps up is in some segment, so that one does not count.
+            let counted = passed + usize::from(*holder == Holder::Subscriber);
+            if passed < beyond_window && (1..bytes_from(counted)).contains(&self.max_held_bytes) {
                 hold.store(DROPPED, Relaxed);
-                self.dropped.fetch_add(1, Relaxed);
-                log::warn!("a replica lags by more than replica_retain_max_bytes; its log goes");
+                self.dropped.fetch_add(u64::from(*holder == Holder::Replica), Relaxed);
+                let who = if *holder == Holder::Replica { "replica" } else { "change stream" };
+                log::warn!("a {who} lags by more than replica_retain_max_bytes; its log goes");
             } else {
                 needless = needless.min(passed);
             }
@@ -95,5 +113,12 @@ mod tests {
         assert_eq!(retention.count_needless(&COVERED), 3);
         drop(near);
         assert_eq!((retention.count_needless(&COVERED), retention.dropped.load(Relaxed)), (4, 1));
+    }
+
+    #[test]
+    fn a_subscriber_always_keeps_the_segment_it_is_in_and_is_no_dropped_replica() {
+        let retention = Retention { max_held_bytes: 1, ..Retention::default() };
+        let _holds = [39, 29].map(|position| retention.hold_for_subscriber(position));
+        assert_eq!((retention.count_needless(&COVERED), retention.dropped.load(Relaxed)), (3, 0));
     }
 }

@@ -28,7 +28,7 @@ use ruvio_shared::settings::EventClasses;
 pub(crate) use value::{Elements, Members, Number, Value};
 
 use super::{Chunk, Collection, Editor, View};
-use crate::codec::Malformed;
+use crate::codec::{Coded, Decoder, Malformed};
 use crate::store::Debris;
 
 pub(crate) const MAX_DEPTH: usize = 128;
@@ -49,6 +49,15 @@ impl<'a> View<'a, Json> {
             Self::Big(json) => Some(json.root.value()),
         }
     }
+}
+
+/// The document's text after a stored run of `changes`, if the last of them replaces it whole.
+pub(crate) fn text_after(changes: &[u8]) -> Option<Vec<u8>> {
+    let (mut changes, mut text) = (Decoder(changes), Vec::new());
+    let last = std::iter::from_fn(|| Change::decode(&mut changes).ok()).last()?;
+    let Change::Document { value } = last else { return None };
+    let document = last.fits(None).then(|| Value::unpack(value))?;
+    Layout::default().print(&document, &mut text).ok().map(|()| text)
 }
 
 impl Collection for Json {
