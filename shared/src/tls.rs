@@ -14,12 +14,17 @@ use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
-use rustls::{InconsistentKeys, RootCertStore, ServerConfig};
+use rustls::{ClientConfig, InconsistentKeys, RootCertStore, ServerConfig};
 use serde::{Deserialize, Serialize};
 
 use crate::settings::Security;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
+const HAS_CIPHERS: &str = "the provider has ciphers for TLS 1.2 and 1.3";
+
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
+}
 
 /// What is wrong, and with which file.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -54,12 +59,11 @@ impl Credentials {
     }
 
     pub fn server_config(&self) -> Result<Arc<ServerConfig>, BadFile> {
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let (chain, key) = (self.chain.certificates()?, self.key.private_key()?);
-        let config = ServerConfig::builder_with_provider(provider.clone())
+        let config = ServerConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()
-            .expect("the provider has ciphers for TLS 1.2 and 1.3")
-            .with_client_cert_verifier(self.client_verifier(provider)?)
+            .expect(HAS_CIPHERS)
+            .with_client_cert_verifier(self.client_verifier()?)
             .with_single_cert(chain, key);
         config.map(Arc::new).map_err(|error| match error {
             rustls::Error::InconsistentKeys(InconsistentKeys::KeyMismatch) => self.key.blame(
@@ -70,16 +74,31 @@ impl Credentials {
         })
     }
 
-    fn client_verifier(
-        &self,
-        provider: Arc<CryptoProvider>,
-    ) -> Result<Arc<dyn ClientCertVerifier>, BadFile> {
+    /// For a replica. It trusts the client issuers and the certificates of its own chain, and shows
+    /// that chain if it would ask a client for one.
+    pub fn client_config(&self) -> Result<Arc<ClientConfig>, BadFile> {
+        let mut issuers = RootCertStore::empty();
+        self.client_ca
+            .iter()
+            .chain([&self.chain])
+            .try_for_each(|file| file.add_to(&mut issuers))?;
+        let config = ClientConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()
+            .expect(HAS_CIPHERS)
+            .with_root_certificates(issuers);
+        if !self.needs_client_certificate {
+            return Ok(Arc::new(config.with_no_client_auth()));
+        }
+        let config =
+            config.with_client_auth_cert(self.chain.certificates()?, self.key.private_key()?);
+        config.map(Arc::new).map_err(|error| self.key.unusable(error))
+    }
+
+    fn client_verifier(&self) -> Result<Arc<dyn ClientCertVerifier>, BadFile> {
         let Some(file) = &self.client_ca else { return Ok(WebPkiClientVerifier::no_client_auth()) };
         let mut issuers = RootCertStore::empty();
-        for certificate in file.certificates()? {
-            issuers.add(certificate).map_err(|error| file.unusable(error))?;
-        }
-        let mut verifier = WebPkiClientVerifier::builder_with_provider(issuers.into(), provider);
+        file.add_to(&mut issuers)?;
+        let mut verifier = WebPkiClientVerifier::builder_with_provider(issuers.into(), provider());
         if !self.needs_client_certificate {
             verifier = verifier.allow_unauthenticated();
         }
@@ -120,6 +139,11 @@ impl PemFile {
             Ok(_) => Err(self.blame("holds no PEM certificate")),
             Err(_) => Err(self.damaged()),
         }
+    }
+
+    fn add_to(&self, issuers: &mut RootCertStore) -> Result<(), BadFile> {
+        let mut certificates = self.certificates()?.into_iter();
+        certificates.try_for_each(|it| issuers.add(it)).map_err(|error| self.unusable(error))
     }
 
     fn private_key(&self) -> Result<PrivateKeyDer<'static>, BadFile> {

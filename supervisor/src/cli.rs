@@ -16,6 +16,7 @@ use ruvio_worker::Listing;
 use crate::config::ConfigFile;
 
 const CONFIG: &str = "config";
+const FORCE_PROMOTION: &str = "force-promote-incomplete";
 const WRITE_CONFIG: &str = "write-config";
 
 const EPILOGUE: &str = "\
@@ -23,9 +24,16 @@ A flag overrides its variable, which overrides the file. Sizes take a unit, as i
 
 Example: ruvio --address 127.0.0.1:7000 --shards 4";
 
+/// What a server is started with.
+pub(crate) struct Invocation {
+    pub(crate) settings: Settings,
+    pub(crate) users: Vec<Change>,
+    pub(crate) forces_promotion: bool,
+}
+
 /// Merges and checks the settings and the users. `--help`, `--version` and an unknown flag end the
 /// process.
-pub(crate) fn settings() -> anyhow::Result<(Settings, Vec<Change>)> {
+pub(crate) fn read() -> anyhow::Result<Invocation> {
     let flags = command().get_matches();
     let file = ConfigFile::find(named_config(&flags))?;
 
@@ -45,7 +53,11 @@ pub(crate) fn settings() -> anyhow::Result<(Settings, Vec<Change>)> {
         layers.note_login_required();
     }
     let (settings, warnings) = layers.finish()?;
-    let users = users?;
+    let (users, forces_promotion) = (users?, flags.get_flag(FORCE_PROMOTION));
+    anyhow::ensure!(
+        !(forces_promotion && settings.is_replica()),
+        "--{FORCE_PROMOTION} cannot be used while replication.role is replica; set the role to off or primary"
+    );
 
     if flags.get_flag(WRITE_CONFIG) {
         file.write_back(&in_file, &settings)?;
@@ -57,7 +69,7 @@ pub(crate) fn settings() -> anyhow::Result<(Settings, Vec<Change>)> {
     }
     let secret_files = [has_secrets.then(|| file.path()), settings.security.acl_file.as_deref()];
     secret_files.into_iter().flatten().for_each(warn_unless_private);
-    Ok((settings, users.changes))
+    Ok(Invocation { settings, users: users.changes, forces_promotion })
 }
 
 fn warn_unless_private(path: &Path) {
@@ -81,13 +93,16 @@ fn command() -> Command {
         .long(WRITE_CONFIG)
         .action(ArgAction::SetTrue)
         .help("Saves what variables and flags have set into the config file, then starts.");
+    let force_promotion = Arg::new(FORCE_PROMOTION).long(FORCE_PROMOTION).action(ArgAction::SetTrue).help(
+        "Serves the data of a replica that has not caught up as a writer, this once. Writes may be missing.",
+    );
     Command::new("ruvio")
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .after_help(EPILOGUE)
         .next_line_help(true)
         .args_override_self(true)
-        .args([config, write_config])
+        .args([config, write_config, force_promotion])
         .args(SETTINGS.iter().map(setting_flag))
         .args(unsupported_flags().map(unsupported_flag))
 }

@@ -14,9 +14,7 @@ fn main() -> ExitCode {
     logging::init(shard);
     let outcome = match shard {
         Some(shard) => worker_mode::run(shard),
-        None => cli::settings()
-            .and_then(|(settings, users)| server::run(settings, users))
-            .map(|()| ExitCode::SUCCESS),
+        None => cli::read().and_then(server::run).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {
         // A config file with several mistakes gives a line for each.

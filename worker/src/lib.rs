@@ -9,7 +9,8 @@
 //! | `store` | Tables, cells and their allocator |
 //!
 //! `persistence` stands beside them: it takes the keyspace's records and images to the disk.
-//! So does `scripting`, which runs Lua for the commands, and `acl`, which knows what each user may do.
+//! So do `replication`, which takes them to other servers, `scripting`, which runs Lua for the
+//! commands, and `acl`, which knows what each user may do.
 
 mod acl;
 mod buffer;
@@ -23,6 +24,7 @@ mod memory;
 mod net;
 pub mod offline;
 mod persistence;
+mod replication;
 mod scripting;
 mod session;
 mod store;
@@ -45,6 +47,7 @@ pub use crate::acl::{InvalidUsers, Listing};
 use crate::commands::Shard;
 use crate::net::Worker;
 use crate::persistence::{Helpers, Loaded, Storage};
+use crate::replication::{Origin, Replication};
 
 /// Serves the shard that the supervisor names on `control`, and gives the process's exit code.
 pub fn run(control: WorkerChannel) -> ExitCode {
@@ -77,16 +80,22 @@ fn start(mut control: WorkerChannel) -> Result<Worker, Box<dyn Error>> {
     let mut shard = Shard::new(*start, board, clock::now());
     let Start { settings, shard: id, .. } = &shard.start.clone();
     let dir = DataDir::new(Arc::new(RealDisk), &settings.persistence.data_dir);
+    let origin =
+        settings.is_replica().then(|| Origin::read(&shard.start, &dir, &mut shard.keyspace));
+    let origin = origin.transpose()?;
     let loaded = (settings.persistence.profile != Profile::Memory)
         .then(|| Loaded::read(&dir, *id, &mut shard.keyspace))
         .transpose()?;
     shard.report_libraries().map_or(Ok(()), |report| control.send(&report, None))?;
     // Not before now, so that recovery announces nothing.
-    shard.keyspace.notices.want_events(settings.notify_keyspace_events);
+    shard.keyspace.notices.want_events(settings.announced_events());
     await_leave(&mut control)?;
     if let Some(loaded) = loaded {
         let helpers = Helpers::threads(cores, Arc::new(net::waker(&poll)?));
-        shard.storage = Some(Storage::open(&dir, loaded, settings, &helpers, &mut shard.keyspace)?);
+        let storage = Storage::open(&dir, loaded, settings, &helpers, &mut shard.keyspace)?;
+        shard.replication =
+            Replication::new(&shard.start, dir, origin, &storage, net::doorbell(&poll)?)?;
+        shard.storage = Some(storage);
     }
     Ok(Worker::new(shard, poll, control, listener)?)
 }

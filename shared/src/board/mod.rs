@@ -4,6 +4,7 @@
 //! process to hold.
 
 mod orders;
+mod progress;
 mod row;
 mod seats;
 mod segment;
@@ -12,6 +13,7 @@ mod statistics;
 use std::io;
 
 pub use self::orders::PauseEnds;
+pub use self::progress::{Progress, Stored};
 pub use self::row::{Counter, Database, Exit, Gauge, MAX_DATABASES, Metric, Row, ShardState};
 use self::seats::Bucket;
 pub use self::seats::Seat;

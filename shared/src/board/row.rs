@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 use super::orders::Orders;
+use super::progress::Progress;
 
 /// The most logical databases that a server can have.
 pub const MAX_DATABASES: usize = 256;
@@ -61,6 +62,10 @@ metrics! {
         /// Times that it asked the shards above their share of the memory budget to give some back.
         MemoryLoans,
         EvictedScripts,
+        /// Replicas that got a full copy, that went on from the log, and whose log was not kept.
+        FullCopies,
+        Resumptions,
+        HoldsDropped,
         CheckpointsFailed,
         /// Times that writers had to wait for a checkpoint's writer.
         CheckpointOverloads,
@@ -103,6 +108,12 @@ metrics! {
         SaveFailed,
         WriteFailed,
         SyncFailed,
+        Replicas,
+        /// These three are 0 or 1, and 0 but on a replica.
+        IsComplete,
+        IsFollowing,
+        IsCopying,
+        PrimaryHeardAtMs,
         /// The most CPU time that one turn of the loop has taken.
         LongestTurnCpuMicros,
         /// The server's total of `ResetRequests` when the longest turn was last cleared.
@@ -207,6 +218,7 @@ struct Status {
 pub struct Row {
     status: Status,
     pub(super) orders: Orders,
+    pub progress: Progress,
     beats: AtomicU64,
     counters: [AtomicU64; Counter::COUNT],
     gauges: [AtomicU64; Gauge::COUNT],
@@ -319,6 +331,7 @@ impl Row {
         self.status.last_exit.store(u32::from_le_bytes(bytes), Relaxed);
         self.status.pid.store(0, Relaxed);
         self.orders.set_has_monitors(false);
+        self.progress.set_replicas(std::iter::empty());
         self.gauges.iter().for_each(|gauge| gauge.store(0, Relaxed));
         self.databases.iter().for_each(|database| database.set(0, 0));
     }

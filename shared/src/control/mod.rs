@@ -53,6 +53,8 @@ pub enum ToWorker {
     Proceed,
     /// Carries a non-blocking socket to `peer`, which replaces any earlier link to it.
     Link { peer: ShardId },
+    /// Carries the socket, which blocks, on which a primary's shard listens for replicas.
+    Replicas,
     /// Take a checkpoint that begins after this message. Rounds count up from 1.
     Checkpoint { round: u64 },
     /// CURRENT durably names the checkpoint at `sequence`, so the files before it may go.

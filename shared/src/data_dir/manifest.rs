@@ -43,6 +43,11 @@ impl Manifest {
         Self { history: random, shards: vec![empty; shards.into()] }
     }
 
+    /// Whether `sequence` is of a history that began with a new directory, and succeeds no other.
+    pub fn is_in_first_history(sequence: u64) -> bool {
+        sequence < HISTORY_GAP
+    }
+
     /// Each shard with its entry.
     pub fn entries(&self) -> impl Iterator<Item = (ShardId, Published)> {
         (0..).zip(self.shards.iter().copied())

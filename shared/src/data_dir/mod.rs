@@ -3,6 +3,7 @@
 //! Invariant: replacing CURRENT is the one step that commits a checkpoint or a new history. What
 //! it will name is durable before that step, and what it named is removed only after.
 
+mod lineage;
 mod lock;
 mod manifest;
 mod sealed;
@@ -13,6 +14,7 @@ mod tests;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+pub use self::lineage::{Lineage, MARKER_PREFIX, MAX_ERAS};
 pub use self::lock::Lock;
 pub use self::manifest::{Manifest, Published};
 use self::sealed::Magic;

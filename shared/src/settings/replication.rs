@@ -9,7 +9,7 @@ use toml::Value;
 
 use super::syntax::{Address, HostName, Syntax};
 use super::validate::is_loopback;
-use super::{Layers, Secret, Settings};
+use super::{EventClasses, Layers, Secret, Settings};
 use crate::slot::ShardId;
 
 /// The most replicas that one primary feeds.
@@ -73,16 +73,22 @@ impl Settings {
         self.replication.role == Role::Replica
     }
 
-    /// Where `shard` of a primary listens for replicas.
-    pub fn replication_address_of(&self, shard: ShardId) -> Option<SocketAddr> {
-        let base = self.replication.listen.filter(|_| self.replication.role == Role::Primary)?;
-        Some(SocketAddr::new(base.ip(), base.port() + shard))
+    /// Where shard 0 listens for replicas, on a primary.
+    pub fn replication_address(&self) -> Option<SocketAddr> {
+        self.replication.listen.filter(|_| self.replication.role == Role::Primary)
     }
 
     /// What `shard` of a replica dials.
     pub fn primary_of(&self, shard: ShardId) -> Option<Remote> {
         let base = self.replication.primary.clone().filter(|_| self.is_replica())?;
         Some(Remote { port: base.port + shard, ..base })
+    }
+
+    /// The keyspace events to publish. The log does not say which command made a change, so a
+    /// replica can name only expiry.
+    pub fn announced_events(&self) -> EventClasses {
+        let known = EventClasses::CHANNELS | EventClasses::EXPIRED | EventClasses::MISS;
+        self.notify_keyspace_events & if self.is_replica() { known } else { EventClasses::all() }
     }
 
     /// What a primary and its replicas prove to each other that they know.

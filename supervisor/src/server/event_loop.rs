@@ -197,6 +197,7 @@ impl<'board> Supervisor<'board> {
                 ToSupervisor::Ready => {
                     self.shard(id).became_ready();
                     self.rounds.came_up(id);
+                    self.open_to_replicas(id);
                 }
                 ToSupervisor::Save { ticket } => self.rounds.begin(id, ticket),
                 ToSupervisor::Checkpointed { round, checkpoint } => {
@@ -270,6 +271,14 @@ impl<'board> Supervisor<'board> {
         }
         self.mesh.join(id, self.start.settings.shards);
         Ok(())
+    }
+
+    fn open_to_replicas(&mut self, id: ShardId) {
+        match (self.listeners.lend_for_replicas(id), &mut self.shards[usize::from(id)].worker) {
+            (Some(Ok(socket)), Some(worker)) => worker.send(&ToWorker::Replicas, Some(socket)),
+            (Some(Err(error)), _) => error!("shard {id} cannot take replicas: {error}"),
+            _ => {}
+        }
     }
 
     fn hand_out_renewals(&mut self) {

@@ -10,36 +10,40 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use anyhow::{Result, anyhow};
 use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
-use ruvio_shared::settings::{PortMode, Settings};
+use ruvio_shared::settings::Settings;
 use ruvio_shared::slot::ShardId;
 use ruvio_shared::sys;
 
 /// How many clients are turned away before the loop attends to other things.
 const REFUSALS_PER_TURN: usize = 64;
 
-/// One socket a shard, or one for all of them.
 #[derive(Default)]
-pub(super) struct Listeners(Vec<TcpListener>);
+pub(super) struct Listeners {
+    /// One socket a shard, or one for all of them.
+    for_clients: Vec<TcpListener>,
+    /// One a shard, on a primary.
+    for_replicas: Vec<TcpListener>,
+}
 
 impl Listeners {
     pub(super) fn bind(settings: &Settings) -> Result<Self> {
-        let ports = match settings.port_mode {
-            PortMode::PerShard => settings.shards,
-            PortMode::Single => 1,
-        };
-        let bind_port = |shard| {
-            let mut address = settings.address;
-            address.set_port(settings.port_of(shard));
-            listen(address).map_err(|error| {
-                anyhow!("cannot listen on {address}: {error}. {}", remedy(&error, settings, ports))
-            })
-        };
-        (0..ports).map(bind_port).collect::<Result<_>>().map(Self)
+        let setting = "the address setting (--address, RUVIO_ADDR)";
+        let for_clients = bind_row(settings.address, settings.client_ports(), setting)?;
+        for_clients.iter().try_for_each(|listener| listener.set_nonblocking(true))?;
+        let setting = "replication.listen (RUVIO_REPLICATION_LISTEN)";
+        let for_replicas =
+            settings.replication_address().map(|it| bind_row(it, settings.partitions(), setting));
+        Ok(Self { for_clients, for_replicas: for_replicas.transpose()?.unwrap_or_default() })
     }
 
     /// Whether one socket serves every shard.
     pub(super) fn is_shared(&self) -> bool {
-        self.0.len() == 1
+        self.for_clients.len() == 1
+    }
+
+    /// A copy of the socket on which `shard` takes replicas, if it has one.
+    pub(super) fn lend_for_replicas(&self, shard: ShardId) -> Option<io::Result<OwnedFd>> {
+        Some(self.for_replicas.get(usize::from(shard))?.try_clone().map(Into::into))
     }
 
     /// A copy of `shard`'s socket, for its worker.
@@ -80,27 +84,39 @@ impl Listeners {
     }
 
     fn of(&self, shard: ShardId) -> &TcpListener {
-        &self.0[usize::from(shard) % self.0.len()]
+        &self.for_clients[usize::from(shard) % self.for_clients.len()]
     }
+}
+
+/// Listens on `first` and the ports after it.
+fn bind_row(first: SocketAddr, ports: u16, setting: &str) -> Result<Vec<TcpListener>> {
+    let bind_port = |offset| {
+        let mut address = first;
+        address.set_port(first.port() + offset);
+        listen(address).map_err(|error| {
+            let remedy = remedy(&error, setting, first.port(), ports);
+            anyhow!("cannot listen on {address}: {error}. {remedy}")
+        })
+    };
+    (0..ports).map(bind_port).collect()
 }
 
 fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     let listener = TcpListener::bind(address)?;
     sys::maximize_backlog(&listener)?;
-    listener.set_nonblocking(true)?;
     Ok(listener)
 }
 
-fn remedy(error: &io::Error, settings: &Settings, ports: u16) -> String {
+fn remedy(error: &io::Error, setting: &str, first: u16, ports: u16) -> String {
     let advice = match error.kind() {
         ErrorKind::AddrInUse => "Stop the program that has the port, or choose another",
         ErrorKind::AddrNotAvailable => "Choose an address that this machine has",
         ErrorKind::PermissionDenied => "Grant CAP_NET_BIND_SERVICE, or choose a port from 1024 up",
         _ => "Choose another address",
     };
-    let mut remedy = format!("{advice} with the address setting (--address, RUVIO_ADDR).");
+    let mut remedy = format!("{advice} with {setting}.");
     if ports > 1 {
-        let (first, last) = (settings.port_of(0), settings.port_of(ports - 1));
+        let last = first + (ports - 1);
         remedy += &format!(" The {ports} shards need ports {first} to {last}.");
     }
     remedy

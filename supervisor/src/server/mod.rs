@@ -8,6 +8,7 @@ mod descriptors;
 mod event_loop;
 mod listeners;
 mod mesh;
+mod promotion;
 mod publisher;
 mod register;
 mod relay;
@@ -31,19 +32,20 @@ use signal_hook_mio::v1_0::Signals;
 use self::event_loop::Supervisor;
 use self::listeners::Listeners;
 use self::storage::Storage;
+use crate::cli::Invocation;
 
 /// What a worker's stack must hold: Lua's deepest nesting takes up to 3 MiB of it.
 const MIN_STACK_BYTES: u64 = 4 << 20;
 
 /// Returns once every worker is gone; with an error unless they all stopped cleanly, on request.
-pub(crate) fn run(mut settings: Settings, users: Vec<Change>) -> Result<()> {
+pub(crate) fn run(Invocation { mut settings, users, forces_promotion }: Invocation) -> Result<()> {
     // Caught first, so that no signal ends us with a segment to remove.
     let signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGTERM].map(|signal| signal as i32))?;
     info!("Ruvio {} is starting, as process {}", env!("CARGO_PKG_VERSION"), std::process::id());
     descriptors::make_room(&mut settings)?;
     secure_stack()?;
     let tls = certificates::load(&settings.security).context("cannot start")?;
-    let storage = Storage::open(&settings)?;
+    let storage = Storage::open(&settings, forces_promotion)?;
     let listeners = Listeners::bind(&settings)?;
     let clients = settings.connections.max_global;
     let board = Board::with_room_for(settings.shards, clients).with_context(|| {

@@ -14,6 +14,8 @@ use ruvio_shared::settings::{Profile, Settings};
 use ruvio_shared::slot::ShardId;
 use ruvio_worker::offline;
 
+use super::promotion::promote;
+
 /// A data directory that is locked, and whose CURRENT fits the settings.
 pub(super) struct Storage {
     dir: DataDir,
@@ -24,7 +26,7 @@ pub(super) struct Storage {
 
 impl Storage {
     /// Gives `None` under the profile that stores nothing.
-    pub(super) fn open(settings: &Settings) -> Result<Option<Self>> {
+    pub(super) fn open(settings: &Settings, forces_promotion: bool) -> Result<Option<Self>> {
         let root =
             path::absolute(&settings.persistence.data_dir).context("cannot locate data_dir")?;
         let (dir, profile) = (DataDir::new(Arc::new(RealDisk), root), settings.persistence.profile);
@@ -40,6 +42,10 @@ impl Storage {
             )
         })?;
         let at_start = prepare(&dir, settings.shards).context("cannot start")?;
+        let at_start = match settings.is_replica() {
+            true => at_start,
+            false => promote(&dir, at_start, forces_promotion).context("cannot start")?,
+        };
         info!("keeping data in {root} (durability: {profile})");
         Ok(Some(Self { dir, at_start, _lock: lock }))
     }

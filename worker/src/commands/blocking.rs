@@ -288,11 +288,17 @@ impl Shard {
 
     /// Ends the wait of `client` with `error`, or else as a timeout does. False if it does not wait.
     pub(super) fn unblock(&mut self, client: u64, error: Option<&CommandError>) -> bool {
-        let Some(waiter) = self.blocked.remove(client) else { return false };
-        let mut out = Vec::new();
-        match error {
-            Some(error) => self.refuse(&waiter.client, error, &mut out),
-            None => Reply::new(&mut out, waiter.client.protocol).null_array(),
+        let timed_out = self.blocked.remove(client).map(|waiter| {
+            let mut out = Vec::new();
+            Reply::new(&mut out, waiter.client.protocol).null_array();
+            out
+        });
+        let Some(mut out) = timed_out.or_else(|| self.end_wait_for_replicas(client)) else {
+            return false;
+        };
+        if let Some(error) = error {
+            out.clear();
+            self.refuse(&Client::default(), error, &mut out);
         }
         self.blocked.answers.push((client, out));
         self.count_waiters();
@@ -302,11 +308,15 @@ impl Shard {
     /// Ends the wait of a client that has gone, with no reply. False if it does not wait.
     pub(crate) fn abandon_wait(&mut self, client: u64) -> bool {
         self.blocked.remove(client).inspect(|_| self.count_waiters()).is_some()
+            || self.end_wait_for_replicas(client).is_some()
     }
 
     pub(super) fn count_waiters(&mut self) {
         let (row, Blocked { waiters, queues, needed, timeouts, .. }) = (self.row(), &self.blocked);
-        row.set(Gauge::BlockedClients, (waiters.len() + self.pause.held_clients()) as u64);
+        row.set(
+            Gauge::BlockedClients,
+            (waiters.len() + self.waits.len() + self.pause.held_clients()) as u64,
+        );
         row.set(Gauge::ClientsWithTimeout, timeouts.len() as u64);
         row.set(Gauge::BlockingKeys, queues.iter().map(|queues| queues.len() as u64).sum());
         row.set(Gauge::BlockingKeysOnNoKey, needed.len() as u64);

@@ -65,9 +65,12 @@ enum Room {
 }
 
 impl Budget {
-    pub(super) fn new(Settings { memory, .. }: &Settings) -> Self {
-        let [shard_limit, server_limit] = [memory.max_shard_bytes, memory.max_process_bytes]
-            .map(|budget| memory.limit_under(budget).unwrap_or(usize::MAX));
+    /// A replica has none, since it must hold all that its primary does.
+    pub(super) fn new(settings @ Settings { memory, .. }: &Settings) -> Self {
+        let [shard_limit, server_limit] =
+            [memory.max_shard_bytes, memory.max_process_bytes].map(|budget| {
+                memory.limit_under(budget).filter(|_| !settings.is_replica()).unwrap_or(usize::MAX)
+            });
         let limit = shard_limit.min(server_limit);
         let is_on = limit < usize::MAX;
         Self { is_on, shard_limit, server_limit, limit, limit_with_loan: limit, ..Self::default() }

@@ -90,7 +90,7 @@ fn hello(Context { shard, client }: &mut Context, mut args: Args, reply: &mut Re
     reply.field("proto").integer(protocol.version());
     reply.field("id").integer(client.id.cast_signed());
     reply.field("mode").bulk(shard.mode());
-    reply.field("role").bulk("master");
+    reply.field("role").bulk(shard.role("replica"));
     reply.field("modules").array(0);
     Ok(())
 }

@@ -19,6 +19,7 @@ use super::functions::Registry;
 use super::mail::Mail;
 use super::pubsub::{Audience, Subscriptions};
 use super::relay::Relay;
+use super::replication::Waits;
 use super::scripts::Scripts;
 use super::tracking::{Tracker, Tracking};
 use super::transactions::{Transaction, Watches};
@@ -26,6 +27,7 @@ use crate::acl::User;
 use crate::acl::Users;
 use crate::keyspace::{Keyspace, UnixMs};
 use crate::persistence::Storage;
+use crate::replication::Replication;
 
 /// One shard, without its sockets.
 pub(crate) struct Shard {
@@ -59,6 +61,8 @@ pub(crate) struct Shard {
     pub(crate) board: Board,
     /// `None` under the `memory` profile.
     pub(crate) storage: Option<Storage>,
+    pub(crate) replication: Replication,
+    pub(crate) waits: Waits,
     /// For the event loop to send to the supervisor.
     pub(crate) messages: Vec<ToSupervisor>,
     /// How many saves that were asked for here have no answer yet.
@@ -100,6 +104,8 @@ impl Shard {
             start,
             board,
             storage: None,
+            replication: Replication::Off,
+            waits: Waits::default(),
             messages: Vec::new(),
             saves_pending: 0,
             has_waiting_writers: false,
@@ -137,6 +143,7 @@ impl Shard {
         self.board.follow_resets(self.start.shard);
         self.row().set(Gauge::IndexBytes, self.keyspace.index_bytes() as u64);
         self.publish_storage();
+        self.publish_replication();
         self.publish_scripts();
         self.publish_tracking();
         self.publish_keyspace();
@@ -146,6 +153,7 @@ impl Shard {
     pub(crate) fn publish_keyspace(&self) {
         let (row, stats) = (self.row(), &self.keyspace.stats);
         row.set(Gauge::UsedMemory, crate::memory::used_bytes() as u64);
+        row.progress.set_made(self.keyspace.journal.sequence());
         row.add(Counter::KeyspaceHits, stats.hits.take());
         row.add(Counter::KeyspaceMisses, stats.misses.take());
         row.add(Counter::ExpiredKeys, stats.expired.take());
@@ -172,6 +180,10 @@ pub(crate) struct Client {
     pub(crate) tracker: Option<Box<Tracker>>,
     /// The shards of the clients that redirect their invalidations to this one.
     pub(crate) redirecting_shards: SmallVec<[ShardId; 8]>,
+    /// The shards that it has sent requests to.
+    pub(crate) visited: SmallVec<[ShardId; 8]>,
+    /// No record that it has made on this shard before its running turn is later than this.
+    pub(crate) last_record: u64,
     pub(crate) no_touch: bool,
     pub(crate) no_evict: bool,
     /// What CLIENT SETNAME and SETINFO gave, or empty.

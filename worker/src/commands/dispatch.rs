@@ -50,7 +50,10 @@ impl Shard {
         else {
             return false;
         };
-        match transaction.add(command, arguments, self.settings()) {
+        match self
+            .check_role(command)
+            .and_then(|()| transaction.add(command, arguments, self.settings()))
+        {
             Ok(()) => out.extend_from_slice(b"+QUEUED\r\n"),
             Err(error) => self.reject(client, &error, out),
         }
@@ -108,6 +111,7 @@ impl Shard {
         room: usize,
         out: &mut Vec<u8>,
     ) -> Attempt {
+        self.check_role(command)?;
         self.keyspace.select(client.database);
         self.keyspace.touching = !client.no_touch;
         if client.modes.intersects(Modes::TRACKS_READS | Modes::NO_LOOP) {

@@ -20,7 +20,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Memory", memory),
     ("Persistence", super::persistence::info),
     ("Stats", stats),
-    ("Replication", replication),
+    ("Replication", super::replication::info),
     ("CPU", cpu),
     ("Cluster", cluster),
     ("Shards", shards),
@@ -122,6 +122,8 @@ fn stats(shard: &Shard, report: &mut Report) {
         ("total_net_input_bytes", Counter::NetInputBytes),
         ("total_net_output_bytes", Counter::NetOutputBytes),
         ("rejected_connections", Counter::ConnectionsRejected),
+        ("sync_full", Counter::FullCopies),
+        ("sync_partial_ok", Counter::Resumptions),
         ("expired_subkeys", Counter::ExpiredFields),
         ("expired_keys", Counter::ExpiredKeys),
         ("evicted_keys", Counter::EvictedKeys),
@@ -151,11 +153,6 @@ fn stats(shard: &Shard, report: &mut Report) {
     }
     report.field("instantaneous_ops_per_sec", board.total(Gauge::OpsPerSecond));
     report.field("longest_turn_cpu_us", board.longest_turn_cpu_micros());
-}
-
-fn replication(_: &Shard, report: &mut Report) {
-    report.field("role", "master");
-    report.field("connected_slaves", 0);
 }
 
 fn cpu(shard: &Shard, report: &mut Report) {

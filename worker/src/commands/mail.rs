@@ -26,8 +26,10 @@ coded! {
         10 => Message { classic: bool, sharded: bool, channel: &'a [u8], payload: &'a [u8] },
         /// How many of the sender's clients listen to a name.
         11 => Census { shard: usize, topic: usize, name: &'a [u8], count: usize },
-        /// The board's orders have changed.
+        /// The board's orders have changed, or something else on it that the receiver waits for.
         20 => Orders {},
+        /// A client of the sender waits for the receiver's records to be stored.
+        30 => Watching { from: u64 },
         /// For the receiver's monitors.
         21 => Commands { lines: &'a [u8] },
         /// For the receiver's ACL LOG.
@@ -162,6 +164,7 @@ impl Shard {
     fn act_on(&mut self, news: News) {
         match news {
             News::Orders {} => self.follow_orders(),
+            News::Watching { from } => self.hurry_for(from as ShardId),
             News::Refusal { report } => self.list_refusal(report),
             News::Commands { lines } => self.feed_monitors(lines),
             News::Invalidation { client, bytes } => self.hear_invalidation(client, bytes),

@@ -40,6 +40,7 @@ mod pubsub;
 mod refused;
 mod relay;
 mod repeats;
+mod replication;
 mod row;
 mod sample;
 mod scan;
@@ -105,6 +106,7 @@ static FAMILIES: &[&Family] = &[
     &server::FAMILY,
     &memory::FAMILY,
     &persistence::FAMILY,
+    &replication::FAMILY,
     &introspection::FAMILY,
     &cluster::FAMILY,
     &refused::FAMILY,

@@ -95,7 +95,7 @@ impl Shard {
         let (checkpoints, fault) = (&storage.checkpoints, storage.fault());
         row.set(
             Gauge::UnsavedChanges,
-            self.keyspace.journal.sequence() - checkpoints.published.sequence,
+            self.keyspace.journal.sequence().saturating_sub(checkpoints.published.sequence),
         );
         row.set(Gauge::IsSaving, (self.saves_pending > 0 || checkpoints.is_busy()).into());
         row.set(Gauge::SaveFailed, checkpoints.has_failed.into());
@@ -114,7 +114,10 @@ pub(super) fn info(shard: &Shard, report: &mut Report) {
     let mut others = (0..).zip(board.rows()).filter(|(id, _)| *id != shard.start.shard);
     report.field(
         "loading",
-        u8::from(others.any(|(_, row): (u16, _)| row.state() == ShardState::Starting)),
+        u8::from(
+            shard.is_incomplete()
+                || others.any(|(_, row): (u16, _)| row.state() == ShardState::Starting),
+        ),
     );
     report.field("durability", profile);
     let faults = [(Gauge::SyncFailed, "sync-failed"), (Gauge::WriteFailed, "write-failed")];

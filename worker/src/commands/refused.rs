@@ -4,7 +4,7 @@ use super::key_spec::migrated_keys;
 use super::prelude::*;
 use super::{Command, Flag};
 
-const NO_REPLICATION: &str = "it takes no part in Redis's replication";
+const NO_REPLICATION: &str = "set replication.role and restart; it does not replicate with Redis";
 const REDIS_INTERNAL: &str = "it belongs to the inner workings of Redis";
 const NO_MODULES: &str = "it loads no modules, and has JSON built in";
 const NO_HOT_KEYS: &str = "use INFO shards to see how keys are spread";

@@ -53,6 +53,7 @@ impl Shard {
     #[inline]
     pub(crate) fn begin_turn(&mut self) {
         self.relay.issued_before_turn = self.relay.issued;
+        self.waits.turn_began_after = self.keyspace.journal.sequence();
     }
 
     /// The ticket for what this turn has changed, if anything. Only for between groups of edits,

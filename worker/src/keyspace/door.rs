@@ -59,7 +59,9 @@ impl Keyspace {
         let hash = self.entries().hash(key);
         let place = match self.find(key, || hash) {
             Some((place, entry)) if entry.is_expired(self.now) => {
-                self.expire(self.selected, place);
+                if entry.is_expired(self.dropping_time()) {
+                    self.expire(self.selected, place);
+                }
                 None
             }
             Some((place, entry)) => {

@@ -57,10 +57,18 @@ impl Keyspace {
     }
 
     fn sweep_due(&mut self, budget: usize) -> bool {
-        if self.expiry.is_paused {
+        if self.expiry.is_paused || self.dropping_time() <= self.expiry.earliest {
             self.expiry.met.take();
             return false;
         }
+        let now = self.now;
+        self.now = self.dropping_time();
+        let is_more_due = self.sweep_all(budget);
+        self.now = now;
+        is_more_due
+    }
+
+    fn sweep_all(&mut self, budget: usize) -> bool {
         for (database, hash) in self.expiry.met.take() {
             self.expire_near(database, hash, hash);
         }

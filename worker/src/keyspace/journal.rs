@@ -70,6 +70,12 @@ impl Journal {
         }
     }
 
+    /// Takes `count` whole records that another server has made.
+    pub(super) fn adopt(&mut self, records: &[u8], count: u64) {
+        self.records.extend_from_slice(records);
+        self.sequence += count;
+    }
+
     /// Where the open record ends, if one is open.
     pub(super) fn bookmark(&self) -> Option<usize> {
         self.open_at.map(|_| self.records.len())

@@ -15,6 +15,7 @@ mod entry;
 mod events;
 mod eviction;
 mod expiry;
+mod follow;
 mod journal;
 mod libraries;
 mod member_expiry;
@@ -59,6 +60,8 @@ pub(crate) struct Keyspace {
     selected: usize,
     libraries: Libraries,
     now: UnixMs,
+    /// On a replica, a time that its primary has reached. Elsewhere it is the end of time.
+    horizon: UnixMs,
     access: Access,
     eviction: Eviction,
     /// When the keyspace was made.
@@ -148,6 +151,7 @@ impl Keyspace {
             selected: 0,
             libraries: Libraries::default(),
             now,
+            horizon: UnixMs::MAX,
             access: Access::new(EvictionPolicy::Noeviction, now),
             eviction: Eviction::new(EvictionPolicy::Noeviction, 0),
             epoch: now,

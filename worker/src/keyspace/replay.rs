@@ -13,6 +13,11 @@ const MAX_STRING_BYTES: usize = 1 << 31;
 /// Room is not made ahead for more keys than this, whatever a file claims.
 const MAX_RESERVED_KEYS: u64 = 1 << 26;
 
+/// No loop runs yet that would do it in slices.
+fn clear_debris() {
+    debris::clear(usize::MAX);
+}
+
 impl Keyspace {
     pub(crate) fn begin_replay(&mut self) {
         self.now = 0;
@@ -28,12 +33,12 @@ impl Keyspace {
 
     /// Applies a block of a checkpoint.
     pub(crate) fn replay_edits(&mut self, edits: &[u8]) -> Result<(), String> {
-        self.replay(Decoder(edits), Decoder(&[])).map_err(|error| error.to_string())
+        self.replay(Decoder(edits), Decoder(&[]), clear_debris).map_err(|error| error.to_string())
     }
 
     /// Applies whole records of the log.
     pub(crate) fn replay_records(&mut self, records: &[u8]) -> Result<(), String> {
-        self.replay(Decoder(&[]), Decoder(records)).map_err(|error| error.to_string())
+        self.replay(Decoder(&[]), Decoder(records), clear_debris).map_err(|error| error.to_string())
     }
 
     /// Goes on from record `sequence`, at the time of the keyspace's making or else `clock_floor`.
@@ -78,11 +83,12 @@ impl Keyspace {
         result
     }
 
-    /// Applies `edits`, then the edits of `records`.
-    fn replay<'a>(
+    /// Applies `edits`, then the edits of `records`, with a call of `pause` every few.
+    pub(super) fn replay<'a>(
         &mut self,
         mut edits: Decoder<'a>,
         mut records: Decoder<'a>,
+        pause: fn(),
     ) -> Result<(), Malformed> {
         let mut burst = Vec::with_capacity(BURST_EDITS);
         while !edits.is_empty() || !records.is_empty() {
@@ -102,7 +108,7 @@ impl Keyspace {
                 burst
                     .drain(..)
                     .try_for_each(|(database, key, _, edit)| self.apply(database, key, edit))?;
-                debris::clear(usize::MAX);
+                pause();
             }
         }
         Ok(())

@@ -115,7 +115,7 @@ impl Snapshot {
 impl Keyspace {
     /// Begins an image of the data as it is now, between two groups of edits.
     pub(crate) fn begin_snapshot(&mut self) {
-        (self.snapshot.mark, self.snapshot.taken_at) = (!self.snapshot.mark, self.now);
+        (self.snapshot.mark, self.snapshot.taken_at) = (!self.snapshot.mark, self.dropping_time());
         self.snapshot.libraries =
             self.libraries.iter().map(|(name, code)| (name.clone(), code.clone())).collect();
         for (index, database) in self.databases.iter_mut().enumerate() {

@@ -3,12 +3,13 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use ruvio_shared::board::Counter;
+use ruvio_shared::board::{Counter, Stored};
 use ruvio_shared::control::{ToSupervisor, ToWorker};
 use ruvio_shared::link::{Header, Kind};
 
 use super::Worker;
 use super::endpoints::Transport;
+use crate::replication::Replication;
 use crate::session::Pause;
 
 /// Clients get this long at most to take their last replies.
@@ -56,7 +57,15 @@ impl Worker {
                 (ToWorker::Relayed { generation, ticket, updates }, ..) => {
                     self.shard.follow(generation, ticket, updates)
                 }
-                (ToWorker::Tls(credentials), ..) => self.tls.adopt(&credentials)?,
+                (ToWorker::Tls(credentials), ..) => {
+                    self.tls.adopt(&credentials)?;
+                    self.shard.replication.adopt(&credentials)?;
+                }
+                (ToWorker::Replicas, Some(socket), _)
+                    if let Replication::Primary(primary) = &self.shard.replication =>
+                {
+                    primary.listen(socket.into())
+                }
                 (ToWorker::Settled { ticket }, ..) => self.shard.relay.settled = ticket,
                 _ => {
                     return Err(io::Error::other(
@@ -158,7 +167,17 @@ impl Worker {
                 storage.begin_closing(&mut shard.keyspace, stopping.saves);
             }
         }
-        let Some(storage) = &shard.storage else { return Ok(true) };
+        let Some(storage) = shard.storage.as_ref().filter(|_| !shard.replication.is_copying())
+        else {
+            return Ok(true);
+        };
+        let sequence = shard.keyspace.journal.sequence();
+        let lags = |stored: Stored| stored.written < sequence;
+        let replicas_lag =
+            shard.replication.replicas().iter().any(|it| it.stored.is_some_and(lags));
+        if replicas_lag && elapsed < (2 * MAX_DRAIN).min(grace / 2) {
+            return Ok(false);
+        }
         let is_logged = storage.is_all_logged(&shard.keyspace);
         // With everything in the log, the checkpoint only shortens the next start.
         let may_wait = !is_logged || elapsed < grace / 2;
@@ -169,7 +188,7 @@ impl Worker {
         if storage.is_tidying() && !storage.checkpoints.is_busy() && elapsed < grace * 3 / 4 {
             return Ok(false);
         }
-        let is_saved = storage.checkpoints.published.sequence == shard.keyspace.journal.sequence();
+        let is_saved = storage.checkpoints.published.sequence == sequence;
         if is_logged || is_saved || !stopping.saves && storage.log.is_none() {
             return Ok(true);
         }

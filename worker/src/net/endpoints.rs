@@ -115,6 +115,10 @@ impl Endpoints {
         self.all.iter().map(|(_, endpoint)| endpoint)
     }
 
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Endpoint> {
+        self.all.iter_mut().map(|(_, endpoint)| endpoint)
+    }
+
     pub(super) fn has_work(&self) -> bool {
         !self.queue.is_empty()
     }

@@ -12,6 +12,7 @@ mod links;
 mod listener;
 mod pace;
 mod promises;
+mod replication;
 mod roster;
 mod serve;
 mod socket;
@@ -72,7 +73,7 @@ pub(crate) struct Worker {
 enum Source {
     Control,
     Listener,
-    /// A helper thread has finished a job, or a refused TLS client has stirred.
+    /// A helper thread has finished a job, or a refused TLS client or the primary has stirred.
     Helper,
     Link(ShardId),
     Endpoint(usize),
@@ -106,6 +107,11 @@ impl Source {
 pub(crate) fn waker(poll: &Poll) -> io::Result<impl Fn() + Send + Sync + use<>> {
     let waker = Waker::new(poll.registry(), Source::Helper.token())?;
     Ok(move || waker.wake().expect("the event loop outlives its helpers"))
+}
+
+/// What a socket needs to have that loop take a turn when it is ready.
+pub(crate) fn doorbell(poll: &Poll) -> io::Result<(mio::Registry, Token)> {
+    Ok((poll.registry().try_clone()?, Source::Helper.token()))
 }
 
 impl Worker {
@@ -171,9 +177,11 @@ impl Worker {
                 self.read_links();
                 self.serve_sessions();
             }
+            let is_following = !self.has_stopped_serving() && self.follow_primary()?;
             let is_done = self.wind_down()?;
             let is_evicting = !self.has_stopped_serving() && self.tend_budget();
             let storage_due = self.tend_storage();
+            self.report_progress();
             self.send_updates();
             self.release_held();
             self.feed_subscribers();
@@ -191,7 +199,8 @@ impl Worker {
             let (wake_at, now) = (timers.fold(self.keep_up(), Instant::min), Instant::now());
             self.time_turn(now);
             let has_work =
-                (is_evicting || links_have_work || self.endpoints.has_work()) && is_serving;
+                (is_evicting || is_following || links_have_work || self.endpoints.has_work())
+                    && is_serving;
             timeout = if has_work { Duration::ZERO } else { wake_at - now };
         }
     }

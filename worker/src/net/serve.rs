@@ -137,9 +137,11 @@ impl Worker {
             }
             if *used > 0 || is_answered || has_pushes {
                 let seen = turn.shard.keyspace.journal.sequence();
+                let written = if seen > before || is_answered { seen } else { 0 };
+                session.client.last_record = session.client.last_record.max(written);
                 *debt = Debt {
                     seen,
-                    written: if seen > before || is_answered { seen } else { 0 },
+                    written,
                     ticket: turn.shard.ticket().unwrap_or(0),
                     settled_bytes,
                     held_since: None,

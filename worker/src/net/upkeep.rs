@@ -100,9 +100,13 @@ impl Worker {
         let expires_soon = keyspace
             .next_deadline()
             .is_some_and(|deadline| deadline <= keyspace.now() + TICK.as_millis() as u64);
-        let timeouts = [self.shard.blocked.next_timeout(), self.shard.pause.next_change()];
+        let timeouts = [
+            self.shard.blocked.next_timeout(),
+            self.shard.pause.next_change(),
+            self.shard.waits.next_timeout(),
+        ];
         let next_timeout = timeouts.into_iter().flatten().min().map(|timeout| {
-            self.now + TICK.min(Duration::from_millis(timeout + 1 - keyspace.now()))
+            self.now + TICK.min(Duration::from_millis((timeout + 1).saturating_sub(keyspace.now())))
         });
         let timers = [expires_soon.then_some(upkeep.next_expiry), next_timeout, next_slice];
         timers.into_iter().flatten().fold(upkeep.next_tick, Instant::min)

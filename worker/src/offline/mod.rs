@@ -12,19 +12,16 @@ mod tests;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
-use ruvio_shared::data_dir::{CLOCK, CURRENT, DataDir, Manifest};
+use ruvio_shared::data_dir::{CLOCK, CURRENT, DataDir, MARKER_PREFIX, Manifest};
 use ruvio_shared::disk::Damage;
 use ruvio_shared::slot::ShardId;
 
 pub use self::backup::{backup, restore};
 pub use self::inspect::{Contents, Database, Inspection, TornTail, inspect};
-pub use self::rewrite::reshard;
+pub use self::rewrite::{renew, reshard};
 use crate::clock;
 use crate::keyspace::{Entry, Keyspace, UnixMs};
 use crate::persistence::recovery::recover;
-
-/// Begins the name of the file that marks a replica's shard as incomplete.
-const MARKER_PREFIX: &str = "REPLICA_CATCHUP_";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -158,7 +155,8 @@ fn names(dir: &DataDir, filter: impl Fn(&str) -> bool) -> io::Result<Vec<String>
     }
 }
 
-fn markers(dir: &DataDir) -> io::Result<Vec<String>> {
+/// The names of the files that mark a replica's shards as incomplete.
+pub fn markers(dir: &DataDir) -> io::Result<Vec<String>> {
     names(dir, |name| name.starts_with(MARKER_PREFIX))
 }
 

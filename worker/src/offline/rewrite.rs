@@ -35,6 +35,15 @@ pub fn reshard(
     Ok(plan.into_transfer(&manifest))
 }
 
+/// Moves the keys of `dir` into a new history, which `random` names.
+pub fn renew(dir: &DataDir, random: u64) -> Result<Manifest, Error> {
+    let source = Source::open(dir)?;
+    let plan = Plan::new(&source, source.shard_count(), &mut |_| {})?;
+    let manifest = plan.write(dir, 0, random, &mut |_| {})?;
+    switch(dir, &manifest)?;
+    Ok(manifest)
+}
+
 /// Makes `manifest`'s history the only one.
 pub(super) fn switch(dir: &DataDir, manifest: &Manifest) -> io::Result<()> {
     dir.publish(manifest)?;

@@ -43,6 +43,15 @@ impl Helpers {
         Self(Kind::Threads(Threads { cores: cores.into(), wake }))
     }
 
+    /// Has the loop take a turn before the running job has ended.
+    pub(crate) fn wake_loop(&self) {
+        match &self.0 {
+            Kind::Threads(threads) => (threads.wake)(),
+            #[cfg(test)]
+            Kind::Manual(_) => {}
+        }
+    }
+
     /// The thread starts with the first job. The kernel keeps 15 bytes of `name`.
     pub(crate) fn spawn(&self, name: &'static str) -> Background {
         Background {

@@ -5,6 +5,8 @@
 //!         the loop   the helper  the supervisor
 //! ```
 //!
+//! A replica's full copy takes the same way, with its primary's image in place of the walk.
+//!
 //! Invariant: the published checkpoint and the log after it are never deleted. The image that
 //! waits for the writer stays within `snapshot_journal_bytes`, because writers wait when it is full.
 
@@ -44,11 +46,14 @@ pub(crate) struct Checkpoints {
     not_before: Instant,
     retry_delay: Duration,
     pub(crate) has_failed: bool,
+    /// While set, the keyspace is not to be saved.
+    pub(crate) is_suspended: bool,
 }
 
 enum State {
     Idle,
     Walking(Attempt, Arc<Job>),
+    Receiving(Attempt, Arc<Job>),
     Writing(Attempt, Arc<Job>),
     Publishing(Attempt, Published),
 }
@@ -89,6 +94,7 @@ impl Checkpoints {
             is_wanted: false,
             retry_delay: FIRST_RETRY_DELAY,
             has_failed: false,
+            is_suspended: false,
         };
         // The last worker may have left a file that was never published.
         checkpoints.remove_unpublished();
@@ -118,6 +124,12 @@ impl Checkpoints {
         messages: &mut Vec<ToSupervisor>,
     ) -> bool {
         match &self.state {
+            State::Idle if self.is_suspended => {
+                if std::mem::take(&mut self.is_wanted) {
+                    messages.push(ToSupervisor::CheckpointFailed { round: self.round });
+                }
+                false
+            }
             State::Idle if self.is_wanted || self.is_due(keyspace, wal.as_deref(), now) => {
                 self.begin(keyspace, wal, now, messages);
                 true
@@ -147,7 +159,7 @@ impl Checkpoints {
                 }
                 self.is_wanted && matches!(self.state, State::Idle)
             }
-            State::Idle | State::Publishing(..) => false,
+            State::Idle | State::Receiving(..) | State::Publishing(..) => false,
         }
     }
 
@@ -212,12 +224,21 @@ impl Checkpoints {
             created_at_ms,
             keys_by_database: keyspace.sizes().map(|size| size.keys as u64).collect(),
         };
-        let (job, files, max_bytes) =
-            (Arc::<Job>::default(), self.files.clone(), self.settings.snapshot_max_bytes);
-        self.state = State::Walking(attempt, job.clone());
-        self.helper.run(move || {
-            *lock(&job.writer) = Some(Writer::create(&files, header, max_bytes as u64))
-        });
+        self.state = State::Walking(attempt, self.start_job(header));
+    }
+
+    fn start_job(&self, header: Header) -> Arc<Job> {
+        let (job, files) = (Arc::<Job>::default(), self.files.clone());
+        let (shared, max_bytes) = (job.clone(), self.settings.snapshot_max_bytes as u64);
+        self.helper
+            .run(move || *lock(&job.writer) = Some(Writer::create(&files, header, max_bytes)));
+        shared
+    }
+
+    fn queue(&self, job: &Arc<Job>, block: Vec<u8>, is_last: bool) {
+        let job = job.clone();
+        job.queued_bytes.fetch_add(block.capacity(), Ordering::Relaxed);
+        self.helper.run(move || job.write(block, is_last));
     }
 
     fn block_bytes(&self) -> usize {
@@ -229,9 +250,7 @@ impl Checkpoints {
         let snapshot = &mut keyspace.snapshot;
         if is_last || snapshot.image.len() >= self.block_bytes() {
             let next = Vec::with_capacity(if is_last { 0 } else { self.block_bytes() * 5 / 4 });
-            let (block, job) = (std::mem::replace(&mut snapshot.image, next), job.clone());
-            job.queued_bytes.fetch_add(block.capacity(), Ordering::Relaxed);
-            self.helper.run(move || job.write(block, is_last));
+            self.queue(job, std::mem::replace(&mut snapshot.image, next), is_last);
         }
         let queued_bytes = job.queued_bytes.load(Ordering::Relaxed);
         snapshot.room = Some(self.settings.snapshot_journal_bytes.saturating_sub(queued_bytes));
@@ -270,6 +289,39 @@ impl Checkpoints {
             wal::remove(&files)
                 .unwrap_or_else(|error| log::warn!("an old log segment stays on disk: {error}"));
         });
+    }
+}
+
+/// Storing an image that comes from a primary.
+impl Checkpoints {
+    /// Whether no checkpoint is under way, and no file of one is being deleted.
+    pub(crate) fn is_at_rest(&self) -> bool {
+        matches!(self.state, State::Idle) && !self.helper.is_busy()
+    }
+
+    pub(crate) fn begin_copy(&mut self, header: Header, now: Instant) {
+        let attempt = Attempt { round: 0, began: now, log_bytes_before: 0 };
+        self.state = State::Receiving(attempt, self.start_job(header));
+    }
+
+    /// Whether more blocks should wait for the writer.
+    pub(crate) fn lags(&self) -> bool {
+        matches!(&self.state, State::Receiving(_, job)
+            if job.queued_bytes.load(Ordering::Relaxed) >= self.settings.snapshot_journal_bytes)
+    }
+
+    pub(crate) fn add_to_copy(&mut self, block: Vec<u8>, is_last: bool) {
+        let State::Receiving(attempt, job) = &self.state else { unreachable!("a copy has begun") };
+        self.queue(job, block, is_last);
+        if is_last {
+            self.state = State::Writing(*attempt, job.clone());
+        }
+    }
+
+    pub(crate) fn abandon_copy(&mut self) {
+        if let State::Receiving(..) = self.state {
+            self.state = State::Idle;
+        }
     }
 }
 

@@ -18,10 +18,11 @@ use crate::keyspace::Keyspace;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(crate) struct Storage {
-    /// `None` under the `snapshot` profile.
+    /// `None` under the `snapshot` profile, and while a replica installs a full copy.
     pub(crate) log: Option<Log>,
     pub(crate) checkpoints: Checkpoints,
     pub(crate) helpers: Helpers,
+    files: ShardFiles,
 }
 
 /// A shard whose files have been read and found sound, and are still as they were.
@@ -87,29 +88,39 @@ impl Storage {
             replayed.records
         );
 
-        let (persistence, now) = (&settings.persistence, Instant::now());
-        keyspace.journal.is_kept = persistence.profile.has_wal();
-        let options = wal::Options {
-            segment_bytes: persistence.wal_segment_bytes as u64,
-            prefill: settings.prefills_wal(),
-        };
-        let wal = keyspace
-            .journal
-            .is_kept
-            .then(|| Wal::open(files.clone(), keyspace.journal.sequence(), options, helpers))
-            .transpose()?;
-        Ok(Self {
-            log: wal.map(|wal| Log::new(wal, settings, now)),
-            checkpoints: Checkpoints::new(
-                files,
-                persistence.clone(),
-                helpers.spawn("checkpoint"),
-                recovered.checkpoint,
-                replayed.bytes,
-                now,
-            ),
-            helpers: helpers.clone(),
-        })
+        let checkpoints = Checkpoints::new(
+            files.clone(),
+            settings.persistence.clone(),
+            helpers.spawn("checkpoint"),
+            recovered.checkpoint,
+            replayed.bytes,
+            Instant::now(),
+        );
+        let mut storage = Self { log: None, checkpoints, helpers: helpers.clone(), files };
+        if settings.persistence.profile.has_wal() {
+            storage.open_log(keyspace, settings)?;
+        }
+        Ok(storage)
+    }
+
+    /// Logs the changes of `keyspace` from now on.
+    pub(crate) fn open_log(
+        &mut self,
+        keyspace: &mut Keyspace,
+        settings: &Settings,
+    ) -> io::Result<()> {
+        let segment_bytes = settings.persistence.wal_segment_bytes as u64;
+        let options = wal::Options { segment_bytes, prefill: settings.prefills_wal() };
+        let wal =
+            Wal::open(self.files.clone(), keyspace.journal.sequence(), options, &self.helpers)?;
+        (self.log, keyspace.journal.is_kept) =
+            (Some(Log::new(wal, settings, Instant::now())), true);
+        Ok(())
+    }
+
+    /// Deletes the log, since the checkpoint that it builds on is about to be replaced by another's.
+    pub(crate) fn discard_log(&mut self) -> io::Result<()> {
+        self.log.take().map_or(Ok(()), |log| log.wal.remove())
     }
 
     /// The last record whose effects a client may be shown.

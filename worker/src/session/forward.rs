@@ -126,6 +126,9 @@ impl Session {
     pub(super) fn ensure_stand_in(&mut self, on: ShardId, outbox: &mut Outbox) {
         if !std::mem::replace(&mut self.lanes.lane(on).is_introduced, true) {
             self.introduce(outbox);
+            if !self.client.visited.contains(&on) {
+                self.client.visited.push(on);
+            }
         }
     }
 

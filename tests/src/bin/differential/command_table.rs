@@ -74,6 +74,8 @@ mod tests {
     const UNCOMPARED: &[&str] = &[
         // These tell of the server itself.
         "acl", "client", "command", "config", "info", "lastsave", "monitor", "time",
+        // These tell of replicas and of a log, which Redis runs without.
+        "role", "wait", "waitaof",
         // Redis runs without its cluster mode.
         "asking", "cluster", "readonly", "readwrite",
         // These are the runner's own business.

@@ -17,7 +17,7 @@ pub(super) fn advance(files: &ShardFiles, segment: u64) {
     moved.unwrap_or_else(|error| log::warn!("the head of the WAL lags behind: {error}"));
 }
 
-/// Deletes a whole log that is not in use.
+/// Deletes a whole log that is not in use. A crash leaves a prefix of it.
 pub(crate) fn remove(files: &ShardFiles) -> io::Result<()> {
     let segments = files.segments()?;
     if !segments.is_empty() {
@@ -25,5 +25,8 @@ pub(crate) fn remove(files: &ShardFiles) -> io::Result<()> {
         files.heads()?.into_iter().try_for_each(|head| files.disk.remove(&files.head(head)))?;
         files.disk.sync_dir(files.head_dir())?;
     }
-    segments.into_iter().try_for_each(|first| files.disk.remove(&files.segment(first)))
+    segments.into_iter().rev().try_for_each(|first| {
+        files.disk.remove(&files.segment(first))?;
+        files.disk.sync_dir(files.wal_dir())
+    })
 }

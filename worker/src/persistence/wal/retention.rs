@@ -19,7 +19,7 @@ pub(crate) struct Retention {
     max_held_bytes: u64,
     holds: Mutex<Vec<(Weak<AtomicU64>, Holder)>>,
     /// How many replicas' holds were taken away since the count was last taken.
-    pub(crate) dropped: AtomicU64,
+    dropped: AtomicU64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,6 +59,10 @@ impl Retention {
         holds.retain(|(hold, _)| hold.strong_count() > 0);
         holds.push((Arc::downgrade(&hold), holder));
         Hold(hold)
+    }
+
+    pub(crate) fn take_dropped(&self) -> u64 {
+        self.dropped.swap(0, Relaxed)
     }
 
     /// How many of the `covered` segments may go. Each is its last sequence and its size, oldest first.
@@ -112,7 +116,7 @@ mod tests {
         near.move_to(30);
         assert_eq!(retention.count_needless(&COVERED), 3);
         drop(near);
-        assert_eq!((retention.count_needless(&COVERED), retention.dropped.load(Relaxed)), (4, 1));
+        assert_eq!((retention.count_needless(&COVERED), retention.take_dropped()), (4, 1));
     }
 
     #[test]

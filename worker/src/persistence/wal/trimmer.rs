@@ -46,6 +46,10 @@ impl Trimmer {
         lock(&self.closed).iter().map(|segment| segment.bytes).sum()
     }
 
+    pub(super) fn wait(&self) {
+        self.helper.wait();
+    }
+
     pub(super) fn is_busy(&self) -> bool {
         self.helper.is_busy()
     }

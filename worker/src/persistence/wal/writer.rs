@@ -185,6 +185,13 @@ impl Wal {
         self.trimmer.trim(through_sequence, &self.retention);
     }
 
+    /// Deletes the whole log, once no helper is at work on it.
+    pub(crate) fn remove(self) -> io::Result<()> {
+        self.syncer.sync_inline();
+        self.trimmer.wait();
+        head::remove(&self.files)
+    }
+
     pub(crate) fn files(&self) -> &ShardFiles {
         &self.files
     }
