@@ -287,6 +287,7 @@ impl Drop for Ruvio {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Shard {
     pub pid: u32,
+    /// 0 for the hot partition, which comes last.
     pub port: u16,
     pub state: String,
     pub restarts: u64,
@@ -306,7 +307,7 @@ impl Shard {
         let field = |name| line.split([':', ',']).find_map(|pair| pair.strip_prefix(name));
         Some(Self {
             pid: field("pid=")?.parse().ok()?,
-            port: field("port=")?.parse().ok()?,
+            port: field("port=").map_or(Some(0), |port| port.parse().ok())?,
             state: field("state=")?.to_owned(),
             restarts: field("restarts=")?.parse().ok()?,
             keys: field("keys=")?.parse().ok()?,

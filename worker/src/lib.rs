@@ -11,6 +11,7 @@
 //! `persistence` stands beside them: it takes the keyspace's records and images to the disk.
 //! So do `replication`, which takes them to other servers, `scripting`, which runs Lua for the
 //! commands, and `acl`, which knows what each user may do.
+//! `hot` keeps the copies of hot keys that all shards read.
 
 mod acl;
 mod buffer;
@@ -18,6 +19,7 @@ mod clock;
 mod codec;
 mod commands;
 mod glob;
+mod hot;
 mod keyspace;
 mod long_double;
 mod memory;
@@ -67,10 +69,10 @@ pub fn run(control: WorkerChannel) -> ExitCode {
 }
 
 fn start(mut control: WorkerChannel) -> Result<Worker, Box<dyn Error>> {
-    let (ToWorker::Start(start), Some(listener)) = await_message(&mut control)? else {
-        return Err("the first control message must bring the listener".into());
+    let (ToWorker::Start(start), listener) = await_message(&mut control)? else {
+        return Err("the first control message must say how to start".into());
     };
-    let board = Board::open(&start.board, start.settings.shards)?;
+    let board = Board::open(&start.board, &start.settings)?;
     let (poll, cores) = (Poll::new()?, sys::allowed_cores()?);
     if let Some(core) = start.core
         && let Err(error) = sys::pin_thread(core)
@@ -89,6 +91,7 @@ fn start(mut control: WorkerChannel) -> Result<Worker, Box<dyn Error>> {
     shard.report_libraries().map_or(Ok(()), |report| control.send(&report, None))?;
     // Not before now, so that recovery announces nothing.
     shard.keyspace.notices.want_events(settings.announced_events());
+    shard.review_listeners();
     await_leave(&mut control)?;
     if let Some(loaded) = loaded {
         let helpers = Helpers::threads(cores, Arc::new(net::waker(&poll)?));

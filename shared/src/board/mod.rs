@@ -3,6 +3,7 @@
 //! Invariant: each word has one writer at a time, so there is no lock for a dead or stopped
 //! process to hold.
 
+mod hot_table;
 mod orders;
 mod progress;
 mod row;
@@ -12,43 +13,52 @@ mod statistics;
 
 use std::io;
 
+pub use self::hot_table::HotTable;
 pub use self::orders::PauseEnds;
 pub use self::progress::{Progress, Stored};
 pub use self::row::{Counter, Database, Exit, Gauge, MAX_DATABASES, Metric, Row, ShardState};
 use self::seats::Bucket;
 pub use self::seats::Seat;
 use self::segment::Segment;
+use crate::settings::Settings;
 use crate::slot::ShardId;
 
-/// One [`Row`] a shard, then each shard's buckets of [`Seat`]s.
+/// One [`Row`] a worker, then the [`HotTable`] if there is one, then each worker's buckets of [`Seat`]s.
 pub struct Board {
     segment: Segment,
     shards: u16,
+    has_hot_table: bool,
 }
 
 impl Board {
     /// A board for a handful of clients.
     pub fn create(shards: u16) -> io::Result<Self> {
-        Self::with_room_for(shards, 1)
+        Self::with_room_for(shards, 1, false)
     }
 
     /// Makes a zeroed board that is removed when dropped, after removing any that dead servers
     /// left behind.
-    pub fn with_room_for(shards: u16, clients: usize) -> io::Result<Self> {
-        segment::sweep();
-        let buckets = seats::buckets_per_shard(shards.into(), clients);
-        let bytes = usize::from(shards) * (size_of::<Row>() + buckets * size_of::<Bucket>());
-        Ok(Self { segment: Segment::create(bytes)?, shards })
+    pub fn create_for(settings: &Settings) -> io::Result<Self> {
+        let has_hot_table = settings.hot_partition().is_some();
+        Self::with_room_for(settings.partitions(), settings.connections.max_global, has_hot_table)
     }
 
-    /// Maps the board that the supervisor created as `name`.
-    pub fn open(name: &str, shards: u16) -> io::Result<Self> {
+    fn with_room_for(shards: u16, clients: usize, has_hot_table: bool) -> io::Result<Self> {
+        segment::sweep();
+        let buckets = usize::from(shards) * seats::buckets_per_shard(shards.into(), clients);
+        let bytes = bytes_before_buckets(shards, has_hot_table) + buckets * size_of::<Bucket>();
+        Ok(Self { segment: Segment::create(bytes)?, shards, has_hot_table })
+    }
+
+    /// Maps the board that the supervisor created as `name`, for the same `settings`.
+    pub fn open(name: &str, settings: &Settings) -> io::Result<Self> {
+        let (shards, has_hot_table) = (settings.partitions(), settings.hot_partition().is_some());
         let segment = Segment::open(name)?;
         assert!(
-            segment.memory().len() > usize::from(shards) * size_of::<Row>(),
+            segment.memory().len() > bytes_before_buckets(shards, has_hot_table),
             "rows are missing"
         );
-        Ok(Self { segment, shards })
+        Ok(Self { segment, shards, has_hot_table })
     }
 
     pub fn name(&self) -> &str {
@@ -72,11 +82,19 @@ impl Board {
         unsafe { std::slice::from_raw_parts(memory.cast(), self.shards.into()) }
     }
 
-    fn buckets(&self, shard: ShardId) -> &[Bucket] {
+    #[inline]
+    pub fn hot_table(&self) -> Option<&HotTable> {
         let (memory, rows_bytes) = (self.segment.memory(), size_of_val(self.rows()));
-        let len = (memory.len() - rows_bytes) / size_of::<Bucket>();
+        // SAFETY: as for the rows. The table lies behind those, and needs no stricter alignment.
+        self.has_hot_table.then(|| unsafe { &*memory.byte_add(rows_bytes).cast() })
+    }
+
+    fn buckets(&self, shard: ShardId) -> &[Bucket] {
+        let memory = self.segment.memory();
+        let start = bytes_before_buckets(self.shards, self.has_hot_table);
+        let len = (memory.len() - start) / size_of::<Bucket>();
         // SAFETY: as for the rows. The buckets lie behind those, and need no stricter alignment.
-        let all = unsafe { std::slice::from_raw_parts(memory.byte_add(rows_bytes).cast(), len) };
+        let all = unsafe { std::slice::from_raw_parts(memory.byte_add(start).cast(), len) };
         let each = len / usize::from(self.shards);
         &all[usize::from(shard) * each..][..each]
     }
@@ -87,14 +105,23 @@ impl Board {
     }
 }
 
+fn bytes_before_buckets(shards: u16, has_hot_table: bool) -> usize {
+    const { assert!(align_of::<HotTable>() <= align_of::<Row>()) };
+    usize::from(shards) * size_of::<Row>() + usize::from(has_hot_table) * size_of::<HotTable>()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn open(name: &str, shards: u16) -> io::Result<Board> {
+        Board::open(name, &Settings { shards, ..Settings::default() })
+    }
+
     #[test]
     fn every_mapping_sees_every_row() {
         let created = Board::create(3).unwrap();
-        let opened = Board::open(created.name(), 3).unwrap();
+        let opened = open(created.name(), 3).unwrap();
         created.row(0).add(Counter::Commands, 2);
         opened.row(2).add(Counter::Commands, 3);
         opened.row(2).add(Counter::Commands, 4);
@@ -138,15 +165,15 @@ mod tests {
     fn the_name_goes_with_the_creator_or_on_request() {
         let created = Board::create(1).unwrap();
         let name = created.name().to_owned();
-        drop(Board::open(&name, 1).unwrap());
-        let opened = Board::open(&name, 1).unwrap();
+        drop(open(&name, 1).unwrap());
+        let opened = open(&name, 1).unwrap();
         drop(created);
-        assert!(Board::open(&name, 1).is_err());
+        assert!(open(&name, 1).is_err());
         opened.row(0).beat();
         assert_eq!(opened.row(0).beats(), 1);
 
         let created = Board::create(1).unwrap();
-        Board::open(created.name(), 1).unwrap().unlink();
-        assert!(Board::open(created.name(), 1).is_err());
+        open(created.name(), 1).unwrap().unlink();
+        assert!(open(created.name(), 1).is_err());
     }
 }

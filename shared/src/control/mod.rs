@@ -47,7 +47,7 @@ pub struct Start {
 
 #[derive(Serialize, Deserialize)]
 pub enum ToWorker {
-    /// Always the first message. Carries the listening socket, which is non-blocking.
+    /// Always the first message. Carries a shard's listening socket, which is non-blocking.
     Start(Box<Start>),
     /// Always the second. The worker may change its files and serve, once it has recovered.
     Proceed,

@@ -7,6 +7,7 @@ use crate::slot::ShardId;
 
 /// The least that a new history skips: half a year of a million records a second.
 const HISTORY_GAP: u64 = 1 << 44;
+const WORD_BYTES: usize = size_of::<u64>();
 
 /// One shard's newest checkpoint.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,14 +25,16 @@ pub struct Published {
 pub struct Manifest {
     /// A random name for this line of sequences. Only files that carry it count.
     pub history: u64,
-    /// In shard order.
+    /// In shard order. The hot partition, if there is one, comes last.
     pub shards: Vec<Published>,
+    /// The patterns of the keys in the hot partition. Without any there is none.
+    pub hot_keys: Vec<String>,
 }
 
 impl Manifest {
     /// The manifest of a new directory.
     pub fn new(shards: u16, history: u64) -> Self {
-        Self { history, shards: vec![Published::default(); shards.into()] }
+        Self { history, shards: vec![Published::default(); shards.into()], hot_keys: Vec::new() }
     }
 
     /// Empty shards in a new history, whose sequences lie far beyond `highest_sequence`, so that no
@@ -40,7 +43,12 @@ impl Manifest {
     pub fn successor(shards: u16, highest_sequence: u64, random: u64) -> Self {
         let sequence = highest_sequence.saturating_add(HISTORY_GAP + random % HISTORY_GAP);
         let empty = Published { sequence, ..Published::default() };
-        Self { history: random, shards: vec![empty; shards.into()] }
+        Self { history: random, shards: vec![empty; shards.into()], hot_keys: Vec::new() }
+    }
+
+    /// How many of its entries are not the hot partition's.
+    pub fn shard_count(&self) -> u16 {
+        self.shards.len() as u16 - u16::from(!self.hot_keys.is_empty())
     }
 
     /// Whether `sequence` is of a history that began with a new directory, and succeeds no other.
@@ -58,13 +66,21 @@ impl Manifest {
         for &Published { sequence, created_at_ms, keys, bytes } in &self.shards {
             words.extend([sequence, created_at_ms, keys, bytes]);
         }
+        for pattern in &self.hot_keys {
+            let mut padded = pattern.as_bytes().to_vec();
+            padded.resize(pattern.len().next_multiple_of(WORD_BYTES), 0);
+            words.push(pattern.len() as u64);
+            words.extend(padded.as_chunks().0.iter().copied().map(u64::from_le_bytes));
+        }
         words
     }
 
     pub(super) fn from_words(words: &[u64]) -> Option<Self> {
-        let (&[history, count], entries) = words.split_first_chunk()?;
-        let (entries, []) = entries.as_chunks() else { return None };
-        let shards: Vec<_> = entries
+        let (&[history, count], mut rest) = words.split_first_chunk()?;
+        let shards: Vec<_> = rest
+            .split_off(..(count as usize).checked_mul(4)?)?
+            .as_chunks()
+            .0
             .iter()
             .map(|&[sequence, created_at_ms, keys, bytes]| Published {
                 sequence,
@@ -73,7 +89,13 @@ impl Manifest {
                 bytes,
             })
             .collect();
-        let is_whole = count == shards.len() as u64 && (1..=MAX_SHARDS.into()).contains(&count);
-        is_whole.then_some(Self { history, shards })
+        let mut hot_keys = Vec::new();
+        while let Some(&len) = rest.split_off_first() {
+            let padded = rest.split_off(..(len as usize).div_ceil(WORD_BYTES))?;
+            let bytes = padded.iter().flat_map(|word| word.to_le_bytes()).take(len as usize);
+            hot_keys.push(String::from_utf8(bytes.collect()).ok().filter(|_| len > 0)?);
+        }
+        let counts = if hot_keys.is_empty() { 1..=MAX_SHARDS } else { 3..=MAX_SHARDS + 1 };
+        counts.contains(&count.try_into().ok()?).then_some(Self { history, shards, hot_keys })
     }
 }

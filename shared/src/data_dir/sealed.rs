@@ -9,7 +9,7 @@ use crate::disk::{Damage, Disk, FORMAT_VERSION, Flaw, checksum};
 
 pub(super) type Magic = [u8; 8];
 
-/// Well above CURRENT with the most shards. Of a longer file, the part that is read fails its
+/// Above CURRENT with the most shards and patterns. Of a longer file, the part that is read fails its
 /// checksum.
 const MAX_BYTES: usize = 16 << 10;
 const VERSION_OFFSET: u64 = size_of::<Magic>() as u64;

@@ -37,6 +37,11 @@ impl ShardFiles {
         }
     }
 
+    /// Those of another shard in the same history.
+    pub fn of_shard(&self, shard: ShardId) -> Self {
+        Self { shard, ..self.clone() }
+    }
+
     pub fn history(&self) -> u64 {
         self.history
     }

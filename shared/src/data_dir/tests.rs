@@ -23,7 +23,7 @@ fn real() -> (tempfile::TempDir, DataDir) {
 
 fn manifest(shards: u16) -> Manifest {
     let entry = |n| Published { sequence: n, created_at_ms: n + 1, keys: n + 2, bytes: n + 3 };
-    Manifest { history: 7, shards: (0..shards.into()).map(entry).collect() }
+    Manifest { shards: (0..shards.into()).map(entry).collect(), ..Manifest::new(0, 7) }
 }
 
 #[test]

@@ -29,6 +29,11 @@ impl Syntax<Vec<String>> for Globs {
     }
 }
 
+/// Reads patterns as the variable spells them, or says how they are spelled.
+pub fn parse_hot_keys(text: &str) -> Result<Vec<String>, String> {
+    Globs.parse(text.trim()).ok_or_else(|| format!("use {}", Globs.describe()))
+}
+
 impl Settings {
     /// The patterns that are in force. A lone shard has every key at hand, and so has none.
     pub fn hot_patterns(&self) -> &[String] {

@@ -29,6 +29,7 @@ use serde::{Deserialize, Serialize};
 pub use cpu_set::CpuSet;
 pub use declare::Setting;
 pub use event_classes::EventClasses;
+pub use hot_keys::parse_hot_keys;
 pub use layers::{CONFIG_VARIABLE, InvalidSettings, Layers};
 pub use render::default_file;
 pub use replication::{MAX_REPLICAS, Remote, Role};

@@ -102,7 +102,7 @@ impl<'board> Supervisor<'board> {
         }
         let waker = Waker::new(poll.registry(), Source::Publisher.token())?;
         Ok(Self {
-            rounds: Rounds::new(start.settings.shards),
+            rounds: Rounds::new(start.settings.partitions()),
             relay: Relay::new(&start),
             publisher: storage.map(|storage| Publisher::start(storage, waker)).transpose()?,
             renewals: certificates::watch(&start)?,
@@ -258,18 +258,18 @@ impl<'board> Supervisor<'board> {
     }
 
     fn start_worker(&mut self, id: ShardId) -> io::Result<()> {
-        let listener = self.listeners.lend(id)?;
+        let listener = (!self.is_hot(id)).then(|| self.listeners.lend(id)).transpose()?;
         let worker = Worker::spawn(id, self.poll.registry(), Source::Control(id).token())?;
         let core = self.cores.iter().cycle().nth(id.into()).copied();
         self.start.users = self.relay.users();
         let start = Box::new(Start { shard: id, core, ..self.start.clone() });
         // By this a worker knows from its first moment whether there is a state to be sent.
         self.shards[usize::from(id)].demand(self.relay.generation());
-        self.shard(id).started(worker).send(&ToWorker::Start(start), Some(listener));
+        self.shard(id).started(worker).send(&ToWorker::Start(start), listener);
         if self.phase != Phase::Recovering {
             self.relay.admit(&mut self.shards[usize::from(id)]);
         }
-        self.mesh.join(id, self.start.settings.shards);
+        self.mesh.join(id, self.start.settings.partitions());
         Ok(())
     }
 
@@ -334,7 +334,8 @@ impl<'board> Supervisor<'board> {
         );
         self.shard(id).give_up();
         // On a shared port, any worker that is left takes the clients.
-        if self.listeners.is_shared() && !self.all_are(ShardState::Failed) {
+        let is_left = |shard: &Shard| shard.state() != ShardState::Failed && !self.is_hot(shard.id);
+        if self.is_hot(id) || self.listeners.is_shared() && self.shards.iter().any(is_left) {
             return Ok(());
         }
         self.listeners.watch(id, self.poll.registry(), Source::Listener(id).token())
@@ -381,8 +382,13 @@ impl<'board> Supervisor<'board> {
         self.shards.iter().all(|shard| shard.state() == state)
     }
 
+    /// Whether it is the hot partition, which has no port for clients.
+    fn is_hot(&self, id: ShardId) -> bool {
+        self.start.settings.hot_partition() == Some(id)
+    }
+
     fn ids(&self) -> std::ops::Range<ShardId> {
-        0..self.start.settings.shards
+        0..self.start.settings.partitions()
     }
 
     fn shard(&mut self, id: ShardId) -> &mut Shard<'board> {

@@ -47,8 +47,7 @@ pub(crate) fn run(Invocation { mut settings, users, forces_promotion }: Invocati
     let tls = certificates::load(&settings.security).context("cannot start")?;
     let storage = Storage::open(&settings, forces_promotion)?;
     let listeners = Listeners::bind(&settings)?;
-    let clients = settings.connections.max_global;
-    let board = Board::with_room_for(settings.shards, clients).with_context(|| {
+    let board = Board::create_for(&settings).with_context(|| {
         format!(
             "cannot create shared memory in {}, which must be writable and have room",
             sys::SEGMENT_DIRECTORY

@@ -48,7 +48,7 @@ impl Relay {
         Self {
             register,
             generation: 0,
-            followers: (0..start.settings.shards).map(|_| None).collect(),
+            followers: (0..start.settings.partitions()).map(|_| None).collect(),
             unsettled: VecDeque::new(),
         }
     }

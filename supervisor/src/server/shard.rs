@@ -139,6 +139,9 @@ impl<'board> Shard<'board> {
     pub(super) fn exited(&mut self, exit: Exit) {
         (self.worker, self.has_recovered) = (None, false);
         self.board.clear_seats(self.id);
+        // The hot partition has the last row. Its next worker may recover less than this one showed.
+        let is_last = usize::from(self.id) + 1 == self.board.rows().len();
+        self.board.hot_table().filter(|_| is_last).inspect(|table| table.clear());
         self.row.record_exit(exit);
     }
 

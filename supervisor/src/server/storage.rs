@@ -12,7 +12,7 @@ use ruvio_shared::data_dir::{CURRENT, DataDir, Lock, Manifest, Published};
 use ruvio_shared::disk::RealDisk;
 use ruvio_shared::settings::{Profile, Settings};
 use ruvio_shared::slot::ShardId;
-use ruvio_worker::offline;
+use ruvio_worker::offline::{self, Layout};
 
 use super::promotion::promote;
 
@@ -41,7 +41,7 @@ impl Storage {
                  persistence.data_dir (--data-dir, RUVIO_DATA_DIR)."
             )
         })?;
-        let at_start = prepare(&dir, settings.shards).context("cannot start")?;
+        let at_start = prepare(&dir, settings).context("cannot start")?;
         let at_start = match settings.is_replica() {
             true => at_start,
             false => promote(&dir, at_start, forces_promotion).context("cannot start")?,
@@ -76,14 +76,22 @@ fn warn_of_ignored_data(dir: &DataDir) {
     }
 }
 
-/// Leaves a durable CURRENT for `shards` shards in a locked directory.
-fn prepare(dir: &DataDir, shards: u16) -> Result<Manifest> {
+/// Leaves a durable CURRENT that fits `settings` in a locked directory.
+fn prepare(dir: &DataDir, settings: &Settings) -> Result<Manifest> {
+    let layout = Layout::new(settings.shards, &settings.hot_keys);
     let found = dir.read_manifest()?;
     dir.read_clock()?;
     let manifest = match found {
-        None => initialize(dir, shards)?,
-        Some(manifest) if manifest.shards.len() == usize::from(shards) => manifest,
-        Some(manifest) => adapt(dir, &manifest, shards)?,
+        None => initialize(dir, settings)?,
+        Some(manifest) if layout.is_that_of(&manifest) => manifest,
+        Some(manifest) => {
+            if manifest.shard_count() == settings.shards {
+                check_hot_keys(dir, &manifest, &layout, settings)?;
+            } else {
+                check_emptiness(dir, &manifest, settings.shards)?;
+            }
+            adapt(dir, &layout, settings)?
+        }
     };
     // An earlier server may have died between replacing CURRENT and syncing its name, and workers
     // delete files on the strength of what it says.
@@ -101,7 +109,7 @@ fn prepare(dir: &DataDir, shards: u16) -> Result<Manifest> {
     Ok(manifest)
 }
 
-fn initialize(dir: &DataDir, shards: u16) -> Result<Manifest> {
+fn initialize(dir: &DataDir, settings: &Settings) -> Result<Manifest> {
     if let Some(file) = dir.stored_files()?.first() {
         bail!(
             "{} is missing, although there is data, such as {}. No file was changed. Restore the \
@@ -110,22 +118,49 @@ fn initialize(dir: &DataDir, shards: u16) -> Result<Manifest> {
             file.display()
         );
     }
-    let manifest = Manifest::new(shards, getrandom::u64()?);
+    let hot_keys = settings.hot_patterns().to_vec();
+    let manifest = Manifest { hot_keys, ..Manifest::new(settings.partitions(), getrandom::u64()?) };
     dir.publish(&manifest)?;
     Ok(manifest)
 }
 
-/// Gives a directory without keys another number of shards.
-fn adapt(dir: &DataDir, old: &Manifest, shards: u16) -> Result<Manifest> {
-    let (root, old_shards) = (dir.root().display(), old.shards.len());
+/// Only a directory without keys may get another number of shards.
+fn check_emptiness(dir: &DataDir, old: &Manifest, shards: u16) -> Result<()> {
+    let (root, old_shards) = (dir.root().display(), old.shard_count());
     ensure!(
         offline::count_keys(dir, old)? == 0,
         "{root} holds keys for shards = {old_shards}, but shards is {shards}. No file was changed. \
          Start with --shards {old_shards}, or convert the data with ruvio-ctl reshard --shards {shards}."
     );
-    // There may still be function libraries to carry over.
-    offline::reshard(dir, shards, getrandom::u64()?, &mut |_| {})?;
     info!("{root} has no keys, so it goes from shards = {old_shards} to {shards}");
+    Ok(())
+}
+
+/// Other patterns must leave every key where it is.
+fn check_hot_keys(
+    dir: &DataDir,
+    old: &Manifest,
+    layout: &Layout,
+    settings: &Settings,
+) -> Result<()> {
+    layout.check_reach(dir).map_err(|error| match error {
+        offline::Error::Hidden(_) | offline::Error::Stranded(_) => anyhow!(
+            "{error} in {}. No file was changed. Start with hot_keys = {:?}, or move such keys \
+             with ruvio-ctl reshard --shards {} --hot-keys '{}'.",
+            dir.root().display(),
+            old.hot_keys,
+            settings.shards,
+            settings.hot_keys.join(",")
+        ),
+        other => other.into(),
+    })
+}
+
+/// Carries the keys and the function libraries over into a new history.
+fn adapt(dir: &DataDir, layout: &Layout, settings: &Settings) -> Result<Manifest> {
+    let (shards, hot_keys) = (settings.shards, settings.hot_patterns());
+    info!("rewriting {} for shards = {shards} and hot_keys = {hot_keys:?}", dir.root().display());
+    offline::reshard(dir, layout, getrandom::u64()?, &mut |_| {})?;
     Ok(offline::manifest_of(dir)?)
 }
 
@@ -154,6 +189,10 @@ mod tests {
     use super::*;
 
     const CHECKPOINT: Published = Published { sequence: 9, created_at_ms: 500, keys: 3, bytes: 70 };
+
+    fn prepare(dir: &DataDir, shards: u16) -> Result<Manifest> {
+        super::prepare(dir, &Settings { shards, ..Settings::default() })
+    }
 
     fn prepared(seed: u64) -> (SimulatedDisk, DataDir, Manifest) {
         let disk = SimulatedDisk::new(seed);

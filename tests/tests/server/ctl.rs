@@ -24,14 +24,14 @@ fn ctl(server: &Ruvio, line: &str) -> Output {
 
 /// Standard output. Without a terminal there is no progress bar, so nothing else may appear.
 #[track_caller]
-fn succeeds(server: &Ruvio, line: &str) -> String {
+pub(crate) fn succeeds(server: &Ruvio, line: &str) -> String {
     let output = ctl(server, line);
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
 }
 
 #[track_caller]
-fn refuses(server: &Ruvio, line: &str, reason: &str) {
+pub(crate) fn refuses(server: &Ruvio, line: &str, reason: &str) {
     let output = ctl(server, line);
     assert_eq!(output.status.code(), Some(1), "{output:?}");
     assert!(String::from_utf8_lossy(&output.stderr).contains(reason), "{output:?}");

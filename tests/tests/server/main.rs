@@ -11,6 +11,7 @@ mod faults;
 mod forwarding;
 mod functions;
 mod harness;
+mod hot_keys;
 mod limits;
 mod memory;
 mod notifications;

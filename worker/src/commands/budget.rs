@@ -101,7 +101,7 @@ impl Shard {
     }
 
     fn review_other_shards(&mut self) {
-        let (shards, budget) = (usize::from(self.start.settings.shards), &mut self.budget);
+        let (shards, budget) = (usize::from(self.start.settings.partitions()), &mut self.budget);
         if budget.server_limit == usize::MAX || shards == 1 {
             return;
         }
@@ -236,8 +236,8 @@ impl Shard {
 
     /// Whether `bytes` more are within this shard's share, and the others are sure to make way.
     fn is_owed(&self, bytes: usize) -> bool {
-        let Settings { memory: chosen, shards, .. } = self.settings();
-        let share = (self.budget.server_limit / usize::from(*shards)).min(self.budget.shard_limit);
+        let (chosen, shards) = (&self.settings().memory, self.settings().partitions());
+        let share = (self.budget.server_limit / usize::from(shards)).min(self.budget.shard_limit);
         matches!(chosen.maxmemory_policy, EvictionPolicy::AllkeysLru | EvictionPolicy::AllkeysLfu)
             && memory::used_bytes() + bytes <= share + self.budget.slack_bytes
     }

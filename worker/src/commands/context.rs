@@ -25,6 +25,7 @@ use super::tracking::{Tracker, Tracking};
 use super::transactions::{Transaction, Watches};
 use crate::acl::User;
 use crate::acl::Users;
+use crate::hot::Hot;
 use crate::keyspace::{Keyspace, UnixMs};
 use crate::persistence::Storage;
 use crate::replication::Replication;
@@ -39,6 +40,7 @@ pub(crate) struct Shard {
     pub(super) spare_transaction: Option<Box<Transaction>>,
     pub(crate) scripts: Scripts,
     pub(super) functions: Registry,
+    pub(crate) hot: Hot,
     pub(crate) mail: Mail,
     /// Room for a keyspace notification's channel and payload.
     pub(super) event_texts: Vec<u8>,
@@ -88,6 +90,7 @@ impl Shard {
             spare_transaction: None,
             scripts: Scripts::new(&start.settings),
             mail: Mail::new(start.settings.requests.max_output_buffer_bytes),
+            hot: Hot::new(&start),
             relay: Relay::default(),
             users: Users::new(&start),
             functions: Registry::default(),

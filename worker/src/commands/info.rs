@@ -172,15 +172,16 @@ fn cluster(shard: &Shard, report: &mut Report) {
 fn shards(shard: &Shard, report: &mut Report) {
     let settings = shard.settings();
     for (id, row) in (0..).zip(shard.board.rows()) {
-        let (pid, port, state) = (row.pid(), settings.port_of(id), row.state());
-        let restarts = row.restarts();
+        let (pid, state, restarts) = (row.pid(), row.state(), row.restarts());
+        let (name, port) = match settings.hot_partition() == Some(id) {
+            true => ("hot_partition".to_owned(), String::new()),
+            false => (format!("shard{id}"), format!(",port={}", settings.port_of(id))),
+        };
         let keys: u64 = (0..settings.protocol.databases).map(|db| row.database(db).keys()).sum();
         let exit = row.last_exit().map(|exit| format!(",last_exit={exit}")).unwrap_or_default();
         report.field(
-            format_args!("shard{id}"),
-            format_args!(
-                "pid={pid},port={port},state={state},restarts={restarts},keys={keys}{exit}"
-            ),
+            name,
+            format_args!("pid={pid}{port},state={state},restarts={restarts},keys={keys}{exit}"),
         );
     }
 }

@@ -18,6 +18,7 @@ impl Shard {
         for notice in notices.iter() {
             match notice {
                 Notice::Change(change) => {
+                    self.withdraw_copy(change);
                     self.blocked.hear(change);
                     if change.is_modification() {
                         self.watches.hear(change, &self.keyspace);
@@ -38,9 +39,11 @@ impl Shard {
     }
 
     /// Must follow every change in who listens, so that notices cost nothing while nobody does.
-    pub(super) fn review_listeners(&mut self) {
-        self.keyspace.notices.are_wanted =
-            !self.blocked.is_empty() || !self.watches.is_empty() || self.tracking.is_on();
+    pub(crate) fn review_listeners(&mut self) {
+        self.keyspace.notices.are_wanted = !self.blocked.is_empty()
+            || !self.watches.is_empty()
+            || self.tracking.is_on()
+            || self.hot.is_keeper;
     }
 
     /// Ends all of a client's listening, as it leaves or is reset.

@@ -22,6 +22,7 @@ mod functions;
 mod geo;
 mod hashes;
 mod help;
+mod hot;
 mod hyperloglog;
 mod info;
 mod introspection;

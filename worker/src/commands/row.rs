@@ -350,7 +350,7 @@ impl Command {
             )
             .into());
         }
-        Ok(())
+        self.check_reach_of_nested(settings)
     }
 
     /// All its ACL categories, given the family it is in.

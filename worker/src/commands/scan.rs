@@ -171,13 +171,16 @@ pub(super) fn scan_members<T: Collection>(
 
 fn scan(context: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
     let (shard, settings) = (&*context.shard, context.shard.settings());
-    // With a port of its own, a shard is walked as if it were the only one.
-    let (this_shard, shards) = match settings.port_mode {
-        PortMode::Single => (u64::from(shard.start.shard), u64::from(settings.shards)),
-        PortMode::PerShard => (0, 1),
+    // With a port of its own, a shard is walked as if it were the only one. The hot partition
+    // follows shard 0.
+    let (this_shard, next_shard) = match (settings.port_mode, shard.start.shard) {
+        (PortMode::Single, here) => (here, (here + 1) % settings.partitions()),
+        (PortMode::PerShard, 0) => (0, settings.hot_partition().unwrap_or(0)),
+        (PortMode::PerShard, here) => (if shard.hot.is_keeper { here } else { 0 }, 0),
     };
+    let (this_shard, next_shard) = (u64::from(this_shard), u64::from(next_shard));
     let cursor = parse_cursor(args.bytes()?)
-        .filter(|cursor| shards == 1 || cursor >> HASH_BITS == this_shard);
+        .filter(|cursor| this_shard == next_shard || cursor >> HASH_BITS == this_shard);
     let cursor = cursor.ok_or(INVALID_CURSOR)?;
     let (db, options) = (&shard.keyspace, Options::read(args, None)?);
     let visit = |page: &mut Page, (key, entry): (_, &Entry)| {
@@ -190,7 +193,7 @@ fn scan(context: &mut Context, mut args: Args, reply: &mut Reply) -> Outcome {
         page.walk(db.len(), |hash, count| db.walk(hash, count), visit);
         match page.next_cursor() {
             Some(cursor) => this_shard << HASH_BITS | cursor,
-            None => ((this_shard + 1) % shards) << HASH_BITS,
+            None => next_shard << HASH_BITS,
         }
     });
     Ok(())

@@ -125,7 +125,7 @@ pub(crate) struct Stats {
 
 impl Stats {
     #[inline]
-    fn count_lookup(&self, found: bool) {
+    pub(crate) fn count_lookup(&self, found: bool) {
         let count = if found { &self.hits } else { &self.misses };
         count.update(|count| count + 1);
     }

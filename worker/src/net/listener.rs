@@ -29,7 +29,8 @@ const DENIED: CommandError = CommandError::new(
 );
 
 pub(super) struct Listener {
-    pub(super) socket: TcpListener,
+    /// The hot partition has none.
+    pub(super) socket: Option<TcpListener>,
     /// When to try accepting next, if a client may be waiting.
     pub(super) due: Option<Instant>,
     has_given_way: bool,
@@ -40,10 +41,10 @@ pub(super) struct Listener {
 }
 
 impl Listener {
-    pub(super) fn new(descriptor: OwnedFd, settings: &Settings) -> io::Result<Self> {
+    pub(super) fn new(descriptor: Option<OwnedFd>, settings: &Settings) -> io::Result<Self> {
         let (limit, _) = getrlimit(Resource::RLIMIT_NOFILE)?;
         Ok(Self {
-            socket: descriptor.into(),
+            socket: descriptor.map(Into::into),
             due: None,
             has_given_way: false,
             is_failing: false,
@@ -68,8 +69,8 @@ impl Worker {
                     (Some(self.now + COURTESY), true);
                 return;
             }
-            match self.listener.socket.accept().and_then(|(stream, peer)| self.admit(stream, peer))
-            {
+            let Some(socket) = &self.listener.socket else { return };
+            match socket.accept().and_then(|(stream, peer)| self.admit(stream, peer)) {
                 Ok(()) => self.listener.is_failing = false,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return,
                 Err(error)
@@ -97,6 +98,7 @@ impl Worker {
                 .board
                 .rows()
                 .iter()
+                .take(self.shard.settings().shards.into())
                 .any(|row| row.state() == ShardState::Ready && row.get(Gauge::Clients) < ours)
     }
 

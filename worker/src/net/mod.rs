@@ -119,15 +119,13 @@ impl Worker {
         shard: Shard,
         poll: Poll,
         mut control: WorkerChannel,
-        listener: OwnedFd,
+        listener: Option<OwnedFd>,
     ) -> io::Result<Self> {
-        let (now, shards) = (Instant::now(), shard.settings().shards);
+        let (now, shards) = (Instant::now(), shard.settings().partitions());
         let mut listener = Listener::new(listener, shard.settings())?;
-        poll.registry().register(
-            &mut listener.socket,
-            Source::Listener.token(),
-            Interest::READABLE,
-        )?;
+        if let Some(socket) = &mut listener.socket {
+            poll.registry().register(socket, Source::Listener.token(), Interest::READABLE)?;
+        }
         poll.registry().register(
             &mut control,
             Source::Control.token(),
@@ -181,6 +179,7 @@ impl Worker {
             let is_done = self.wind_down()?;
             let is_evicting = !self.has_stopped_serving() && self.tend_budget();
             let storage_due = self.tend_storage();
+            self.shard.publish_copies();
             self.report_progress();
             self.send_updates();
             self.release_held();

@@ -11,7 +11,7 @@ use ruvio_shared::disk::DiskFile;
 use ruvio_shared::slot::ShardId;
 
 use super::rewrite::{Plan, switch};
-use super::{Error, Progress, Source, Step, Transfer, markers, occupant};
+use super::{Error, Layout, Progress, Source, Step, Transfer, markers, occupant};
 
 const CHUNK_BYTES: usize = 1 << 20;
 
@@ -41,7 +41,7 @@ pub fn backup(dir: &DataDir, target: &DataDir, progress: Progress) -> Result<Tra
     }
     copy_clock_and_markers(dir, target)?;
     target.publish(&source.manifest)?;
-    Ok(Transfer { shards: source.shard_count(), source: contents, written_bytes })
+    Ok(Transfer { shards: source.manifest.shard_count(), source: contents, written_bytes })
 }
 
 /// Gives `dir` the keys of `backup`. Data that is there, damaged or not, is replaced only by
@@ -57,7 +57,8 @@ pub fn restore(
     if let Some(file) = occupant(dir)?.filter(|_| !force) {
         return Err(Error::Occupied(file));
     }
-    let plan = Plan::new(&source, source.shard_count(), progress)?;
+    let layout = Layout::of(&source.manifest);
+    let plan = Plan::new(&source, &layout, progress)?;
     // A damaged CURRENT is a reason to restore, not an obstacle.
     let replaced = dir.read_manifest().ok().flatten().map(|old| old.shards).unwrap_or_default();
     let used_sequence = replaced.iter().map(|shard| shard.sequence).fold(0, u64::max);

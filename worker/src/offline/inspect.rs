@@ -20,6 +20,8 @@ pub struct Inspection {
     pub clock_ms: UnixMs,
     /// In shard order. Damage in one shard does not hide the others.
     pub shards: Vec<Result<Contents, Damage>>,
+    /// The patterns of the hot partition, which then follows the shards.
+    pub hot_keys: Vec<String>,
     /// The names of the files that mark shards as incomplete replicas.
     pub markers: Vec<String>,
     /// The files of other histories, which an interrupted restore or resharding left.
@@ -29,6 +31,8 @@ pub struct Inspection {
 /// What a server would recover of one shard.
 #[derive(Debug)]
 pub struct Contents {
+    /// Whether it is the hot partition.
+    pub is_hot: bool,
     pub checkpoint: Published,
     pub log_segments: usize,
     pub log_bytes: u64,
@@ -59,12 +63,18 @@ pub struct Database {
 }
 
 impl Contents {
-    pub(super) fn new(recovered: Recovered, keyspace: &Keyspace, databases: Vec<Database>) -> Self {
+    pub(super) fn new(
+        recovered: Recovered,
+        keyspace: &Keyspace,
+        databases: Vec<Database>,
+        is_hot: bool,
+    ) -> Self {
         let (now_ms, libraries) = (keyspace.now(), keyspace.libraries().clone());
         let Recovered { checkpoint, log_segments, log_bytes, replayed } = recovered;
         let sequence = replayed.last_sequence;
         let torn_tail = replayed.torn.map(|torn| TornTail { path: torn.path, offset: torn.offset });
         Self {
+            is_hot,
             checkpoint,
             log_segments,
             log_bytes,
@@ -85,13 +95,14 @@ impl Contents {
 pub fn inspect(dir: &DataDir, progress: Progress) -> Result<Inspection, Error> {
     let mut source = Source::open(dir)?;
     let clock_ms = dir.read_clock()?;
-    let shards = (0..source.shard_count())
+    let shards = (0..source.partitions())
         .map(|shard| source.settled_contents(shard, progress))
         .collect::<Result<_, _>>()?;
     Ok(Inspection {
         history: source.manifest.history,
         clock_ms,
         shards,
+        hot_keys: source.manifest.hot_keys.clone(),
         markers: markers(dir)?,
         leftovers: dir.other_histories(&source.manifest)?,
     })
@@ -112,8 +123,8 @@ impl Source<'_> {
                 Err(damage) => damage,
             };
             let latest = Self::open(self.dir)?;
-            if (latest.manifest.history, latest.shard_count())
-                != (self.manifest.history, self.shard_count())
+            if (latest.manifest.history, latest.partitions())
+                != (self.manifest.history, self.partitions())
             {
                 break;
             }

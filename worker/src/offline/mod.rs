@@ -5,6 +5,7 @@
 
 mod backup;
 mod inspect;
+mod layout;
 mod rewrite;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ use ruvio_shared::slot::ShardId;
 
 pub use self::backup::{backup, restore};
 pub use self::inspect::{Contents, Database, Inspection, TornTail, inspect};
+pub use self::layout::Layout;
 pub use self::rewrite::{renew, reshard};
 use crate::clock;
 use crate::keyspace::{Entry, Keyspace, UnixMs};
@@ -47,6 +49,12 @@ pub enum Error {
          No file was changed. Move or delete those keys first"
     )]
     OtherDatabase(usize),
+    #[error("hot_keys would hide the key {0}, which a shard has stored")]
+    Hidden(String),
+    #[error("hot_keys no longer covers the key {0}, which the hot partition has stored")]
+    Stranded(String),
+    #[error("the key {0} is no string, so it cannot become a hot key. No file was changed")]
+    NoString(String),
     #[error("{} marks an incomplete replica; let it catch up first", .0.display())]
     CatchingUp(PathBuf),
     #[error("the files of shard {0} keep changing while they are read; try again")]
@@ -70,7 +78,7 @@ pub type Progress<'a> = &'a mut dyn FnMut(Step);
 pub struct Transfer {
     /// The shards that were read, in order.
     pub source: Vec<Contents>,
-    /// How many shards the result has.
+    /// How many shards the result has, beside any hot partition.
     pub shards: u16,
     pub written_bytes: u64,
 }
@@ -106,7 +114,7 @@ impl<'a> Source<'a> {
         Ok(Self::new(dir, manifest_of(dir)?))
     }
 
-    fn shard_count(&self) -> u16 {
+    fn partitions(&self) -> u16 {
         self.manifest.shards.len() as u16
     }
 
@@ -134,7 +142,8 @@ impl<'a> Source<'a> {
             }
             databases.extend((database.keys > 0).then_some(database));
         }
-        Ok(Contents::new(recovered, &keyspace, databases))
+        let is_hot = shard == self.manifest.shard_count();
+        Ok(Contents::new(recovered, &keyspace, databases, is_hot))
     }
 
     fn contents(&self, shard: ShardId, progress: Progress) -> Result<Contents, Damage> {
@@ -143,7 +152,7 @@ impl<'a> Source<'a> {
 
     /// Reads every shard through, and stops at the first damage.
     fn verify(&self, progress: Progress) -> Result<Vec<Contents>, Damage> {
-        (0..self.shard_count()).map(|shard| self.contents(shard, progress)).collect()
+        (0..self.partitions()).map(|shard| self.contents(shard, progress)).collect()
     }
 }
 

@@ -6,17 +6,18 @@
 use std::io;
 
 use ruvio_shared::data_dir::{DataDir, Manifest, Published};
-use ruvio_shared::slot::{ShardId, hash_slot, owner};
+use ruvio_shared::slot::ShardId;
 
-use super::{Contents, Error, Progress, Source, Transfer, markers};
+use super::layout::quoted;
+use super::{Contents, Error, Layout, Progress, Source, Transfer, markers};
 use crate::keyspace::{Entry, save_entry, save_library};
 use crate::persistence::checkpoint_file::{BLOCK_BYTES, Header, Writer};
 
-/// Spreads the keys of `dir` over `shards` shards, from 1 to `MAX_SHARDS`. If it has that many, only
+/// Spreads the keys of `dir` as `layout` says, over 1 to `MAX_SHARDS` shards. If they lie so, only
 /// what an interrupted run left is removed. `random` names the new history.
 pub fn reshard(
     dir: &DataDir,
-    shards: u16,
+    layout: &Layout,
     random: u64,
     progress: Progress,
 ) -> Result<Transfer, Error> {
@@ -24,11 +25,11 @@ pub fn reshard(
     if let Some(marker) = markers(dir)?.first() {
         return Err(Error::CatchingUp(dir.root().join(marker)));
     }
-    let plan = Plan::new(&source, shards, progress)?;
+    let plan = Plan::new(&source, layout, progress)?;
     // A run that was killed may have replaced CURRENT without syncing it.
     switch(dir, &source.manifest)?;
-    if shards == source.shard_count() {
-        return Ok(Transfer { source: plan.contents, shards, written_bytes: 0 });
+    if layout.is_that_of(&source.manifest) {
+        return Ok(Transfer { source: plan.contents, shards: layout.shards, written_bytes: 0 });
     }
     let manifest = plan.write(dir, 0, random, progress)?;
     switch(dir, &manifest)?;
@@ -38,7 +39,8 @@ pub fn reshard(
 /// Moves the keys of `dir` into a new history, which `random` names.
 pub fn renew(dir: &DataDir, random: u64) -> Result<Manifest, Error> {
     let source = Source::open(dir)?;
-    let plan = Plan::new(&source, source.shard_count(), &mut |_| {})?;
+    let layout = Layout::of(&source.manifest);
+    let plan = Plan::new(&source, &layout, &mut |_| {})?;
     let manifest = plan.write(dir, 0, random, &mut |_| {})?;
     switch(dir, &manifest)?;
     Ok(manifest)
@@ -53,6 +55,7 @@ pub(super) fn switch(dir: &DataDir, manifest: &Manifest) -> io::Result<()> {
 /// A source that has been read through once, so that nothing is written for one that is refused.
 pub(super) struct Plan<'a> {
     source: &'a Source<'a>,
+    layout: &'a Layout,
     contents: Vec<Contents>,
     /// For each new shard, how many keys each of its databases gets.
     keys: Vec<Vec<u64>>,
@@ -61,23 +64,27 @@ pub(super) struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub(super) fn new(
         source: &'a Source<'a>,
-        shards: u16,
+        layout: &'a Layout,
         progress: Progress,
     ) -> Result<Self, Error> {
-        let mut keys = vec![Vec::new(); shards.into()];
+        let mut keys = vec![Vec::new(); layout.partitions().into()];
         let mut contents = Vec::new();
-        for shard in 0..source.shard_count() {
-            contents.push(source.visit("checking", shard, progress, |database, key, _| {
-                if database > 0 && shards > 1 {
+        for shard in 0..source.partitions() {
+            contents.push(source.visit("checking", shard, progress, |database, key, entry| {
+                if database > 0 && layout.shards > 1 {
                     return Err(Error::OtherDatabase(database));
                 }
-                let counts = &mut keys[new_shard(key, shards)];
+                let partition = layout.partition_of(key);
+                if partition == layout.shards && entry.string().is_err() {
+                    return Err(Error::NoString(quoted(key)));
+                }
+                let counts = &mut keys[usize::from(partition)];
                 counts.resize(counts.len().max(database + 1), 0);
                 counts[database] += 1;
                 Ok(())
             })?);
         }
-        Ok(Self { source, contents, keys })
+        Ok(Self { source, layout, contents, keys })
     }
 
     /// Writes the checkpoints into `target`, at a sequence beyond the source's and beyond
@@ -92,6 +99,7 @@ impl<'a> Plan<'a> {
         let highest =
             self.contents.iter().map(|shard| shard.sequence).fold(used_sequence, u64::max);
         let mut manifest = Manifest::successor(self.keys.len() as u16, highest, random);
+        manifest.hot_keys.clone_from(&self.layout.hot_keys);
         target.create()?;
         let mut outputs = (manifest.entries())
             .map(|(shard, empty)| self.begin(target, manifest.history, shard, empty.sequence))
@@ -101,9 +109,9 @@ impl<'a> Plan<'a> {
             save_library(name, code, &mut outputs[0].block);
             outputs[0].write_if_full()?;
         }
-        for shard in 0..self.source.shard_count() {
+        for shard in 0..self.source.partitions() {
             self.source.visit("rewriting", shard, progress, |database, key, entry| {
-                let index = new_shard(key, outputs.len() as u16);
+                let index = usize::from(self.layout.partition_of(key));
                 Ok::<_, Error>(outputs[index].add(database, entry)?)
             })?;
         }
@@ -113,7 +121,7 @@ impl<'a> Plan<'a> {
 
     pub(super) fn into_transfer(self, written: &Manifest) -> Transfer {
         let written_bytes = written.shards.iter().map(|shard| shard.bytes).sum();
-        Transfer { source: self.contents, shards: self.keys.len() as u16, written_bytes }
+        Transfer { source: self.contents, shards: self.layout.shards, written_bytes }
     }
 
     fn begin(
@@ -130,10 +138,6 @@ impl<'a> Plan<'a> {
         let writer = Writer::create(&target.shard_files(history, shard), header, u64::MAX)?;
         Ok(Output { writer, block: Vec::new() })
     }
-}
-
-fn new_shard(key: &[u8], shards: u16) -> usize {
-    owner(hash_slot(key), shards).into()
 }
 
 /// A new shard's checkpoint, with the block that is being filled.

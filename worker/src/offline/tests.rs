@@ -80,15 +80,15 @@ fn save(files: &ShardFiles, keyspace: &mut Keyspace) -> Published {
 fn read(dir: &DataDir) -> Result<(u16, Model), Error> {
     let source = Source::open(dir)?;
     let mut model = Model::new();
-    for shard in 0..source.shard_count() {
+    for shard in 0..source.partitions() {
         source.visit("reading", shard, &mut |_| {}, |database, key, entry| {
-            assert_eq!(owner(hash_slot(key), source.shard_count()), shard);
+            assert_eq!(owner(hash_slot(key), source.partitions()), shard);
             let value = (entry.string().unwrap().to_vec(), entry.deadline());
             model.insert((database, key.to_vec()), value);
             Ok::<_, Error>(())
         })?;
     }
-    Ok((source.shard_count(), model))
+    Ok((source.partitions(), model))
 }
 
 fn inspected(dir: &DataDir) -> Inspection {
@@ -118,7 +118,7 @@ fn resharding_keeps_keys_and_deadlines_and_moves_the_sequences_on() {
     let keys = model("value", 0);
     let dir = store(&SimulatedDisk::new(1), "/data", 2, &keys);
     for (shards, random) in [(5, 10), (64, 11), (1, 12), (2, 13)] {
-        let transfer = reshard(&dir, shards, random, &mut |_| {}).unwrap();
+        let transfer = reshard(&dir, &Layout::new(shards, &[]), random, &mut |_| {}).unwrap();
         assert_eq!(read(&dir).unwrap(), (shards, keys.clone()));
         let manifest = manifest_of(&dir).unwrap();
         assert_eq!(count_keys(&dir, &manifest).unwrap(), KEYS as u64);
@@ -131,9 +131,15 @@ fn resharding_keeps_keys_and_deadlines_and_moves_the_sequences_on() {
 fn resharding_refuses_other_databases_and_incomplete_replicas() {
     let dir = store(&SimulatedDisk::new(1), "/data", 1, &model("value", 3));
     let files = dir.stored_files().unwrap();
-    assert!(matches!(reshard(&dir, 2, 9, &mut |_| {}), Err(Error::OtherDatabase(3))));
+    assert!(matches!(
+        reshard(&dir, &Layout::new(2, &[]), 9, &mut |_| {}),
+        Err(Error::OtherDatabase(3))
+    ));
     dir.disk().create(&dir.root().join(MARKER)).unwrap();
-    assert!(matches!(reshard(&dir, 2, 9, &mut |_| {}), Err(Error::CatchingUp(_))));
+    assert!(matches!(
+        reshard(&dir, &Layout::new(2, &[]), 9, &mut |_| {}),
+        Err(Error::CatchingUp(_))
+    ));
     assert_eq!(dir.stored_files().unwrap(), files);
 }
 
@@ -143,11 +149,11 @@ fn a_power_cut_in_resharding_leaves_the_old_or_the_new_and_a_rerun_finishes() {
     at_every_step(|disk, arm| {
         let dir = store(disk, "/data", 2, &keys);
         arm();
-        let ended = reshard(&dir, 3, 10, &mut |_| {}).is_ok();
+        let ended = reshard(&dir, &Layout::new(3, &[]), 10, &mut |_| {}).is_ok();
         disk.reboot();
         let (shards, found) = read(&dir).unwrap();
         assert!(found == keys && (shards == 3 || shards == 2 && !ended));
-        reshard(&dir, 3, 11, &mut |_| {}).unwrap();
+        reshard(&dir, &Layout::new(3, &[]), 11, &mut |_| {}).unwrap();
         assert_eq!(read(&dir).unwrap(), (3, keys.clone()));
         assert_eq!(dir.stored_files().unwrap().len(), 3);
         ended

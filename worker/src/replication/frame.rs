@@ -23,7 +23,7 @@ coded! {
         1 => Greeting { version: &'a [u8], nonce: &'a [u8] },
         /// A replica's `position` is its last record, unless it wants a full copy.
         2 => Request {
-            proof: &'a [u8], shards: u64, partitions: u64, shard: u64, databases: usize, port: u64,
+            proof: &'a [u8], shards: u64, hot_keys: &'a [u8], shard: u64, databases: usize, port: u64,
             origin: u64, era: u64, position: Option<u64>,
         },
         3 => Refusal { reason: &'a [u8] },

@@ -75,7 +75,7 @@ impl<'a> Handshake<'a> {
         self.wire.send(Frame::Request {
             proof: &self.proof("replica").finalize().into_bytes(),
             shards: settings.shards.into(),
-            partitions: settings.partitions().into(),
+            hot_keys: hot_keys_of(settings).as_bytes(),
             shard: self.shard.into(),
             databases: settings.protocol.databases,
             port: settings.address.port().into(),
@@ -105,7 +105,7 @@ impl<'a> Handshake<'a> {
         let Frame::Request {
             proof,
             shards,
-            partitions,
+            hot_keys,
             shard,
             databases,
             port,
@@ -120,8 +120,8 @@ impl<'a> Handshake<'a> {
             WRONG_SECRET.to_owned()
         } else if shards != u64::from(ours.shards) {
             format!("shards is {} on the primary and {shards} on the replica", ours.shards)
-        } else if partitions != u64::from(ours.partitions()) {
-            "only one of the two sides has hot_keys".to_owned()
+        } else if hot_keys != hot_keys_of(ours).as_bytes() {
+            format!("hot_keys is [{}] on the primary and differs on the replica", hot_keys_of(ours))
         } else if shard != u64::from(our_shard) {
             format!("shard {shard} has reached shard {our_shard}; check replication.primary's port")
         } else if ours.shards == 1 && databases < ours.protocol.databases {
@@ -179,6 +179,13 @@ impl<'a> Handshake<'a> {
             self.vigil.sleep(left.ok_or_else(late)?)?;
         }
     }
+}
+
+/// Both sides must put each key in the same partition, whatever the order of their patterns.
+fn hot_keys_of(settings: &Settings) -> String {
+    let mut patterns = settings.hot_patterns().to_vec();
+    patterns.sort();
+    patterns.join(",")
 }
 
 pub(super) fn out_of_turn() -> io::Error {

@@ -12,7 +12,7 @@ use bumpalo::collections::Vec;
 use ruvio_shared::resp::{Frame, Limits, Progress, ProtocolError, parse_request};
 
 use super::Session;
-use super::route::{Route, route};
+use super::route::{Route, route, route_forwarded};
 use crate::commands::{Command, Shard, table};
 use crate::keyspace::Keyspace;
 use crate::store::{Place, Stage};
@@ -154,7 +154,8 @@ impl<'a> Batch<'a> {
             Some(command) if !session.is_stand_in => {
                 route(command, arguments, encoded.len(), shard)
             }
-            _ => Route::Here,
+            Some(command) => route_forwarded(command, shard),
+            None => Route::Here,
         };
         let first_lookup = self.lookups.len();
         if let (Route::Here, Some(command)) = (route, command) {

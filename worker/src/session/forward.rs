@@ -72,7 +72,7 @@ impl Session {
         }
     }
 
-    /// Runs a request on every shard, or on none. False if it must wait.
+    /// Runs a request on every shard that it covers, or on none. False if it must wait.
     pub(super) fn broadcast(
         &mut self,
         command: &'static Command,
@@ -81,8 +81,11 @@ impl Session {
         merge: Merge,
         turn: &mut Turn,
     ) -> bool {
-        let here = turn.shard.start.shard;
-        let others = (0..turn.shard.settings().shards).filter(|&shard| shard != here);
+        let (here, settings) = (turn.shard.start.shard, turn.shard.settings());
+        // What does not need them all goes to shard 0 and the hot partition.
+        let stride = if command.merge(settings.port_mode).is_some() { 1 } else { settings.shards };
+        let others =
+            (0..settings.partitions()).step_by(stride.into()).filter(|&shard| shard != here);
         if let Some(down) =
             others.clone().find(|&shard| !turn.outboxes[usize::from(shard)].takes_requests())
         {
@@ -92,7 +95,7 @@ impl Session {
             return false;
         }
         others.for_each(|shard| self.send(encoded, shard, turn));
-        self.lanes.expect(Source::All(merge), encoded.len());
+        self.lanes.expect(Source::Each { merge, stride }, encoded.len());
         write_framed(self.lanes.lane(here).replies.tail(), |out| {
             turn.shard.execute(&mut self.client, command, arguments, out);
         });
@@ -102,6 +105,7 @@ impl Session {
     #[inline]
     pub(super) fn send(&mut self, encoded: &[u8], to: ShardId, turn: &mut Turn) {
         self.ensure_stand_in(to, &mut turn.outboxes[usize::from(to)]);
+        self.awaits_hot_partition |= to == turn.shard.settings().shards;
         let traits = self.traits();
         let header = Header { kind: Kind::Requests, traits, client: self.client.id };
         turn.outboxes[usize::from(to)].push(header, encoded);

@@ -27,8 +27,20 @@ pub(super) enum Content {
 #[derive(Clone, Copy)]
 pub(super) enum Source {
     Shard(ShardId),
-    /// Every shard, each of which has a lane.
-    All(Merge),
+    /// Every shard whose number is a multiple of `stride`. Each has a lane.
+    Each {
+        merge: Merge,
+        stride: u16,
+    },
+}
+
+impl Source {
+    fn includes(self, shard: ShardId) -> bool {
+        match self {
+            Self::Shard(only) => shard == only,
+            Self::Each { stride, .. } => shard.is_multiple_of(stride),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -182,10 +194,7 @@ impl Lanes {
     /// How many requests `shard` has not answered.
     pub(super) fn unanswered(&self, shard: ShardId) -> usize {
         let Some(Some(lane)) = self.lanes.get(usize::from(shard)) else { return 0 };
-        let asked = self
-            .queue
-            .iter()
-            .filter(|(source, ..)| !matches!(source, Source::Shard(other) if *other != shard));
+        let asked = self.queue.iter().filter(|(source, ..)| source.includes(shard));
         asked.count().saturating_sub(count_framed(lane.replies.unread()))
     }
 
@@ -208,15 +217,20 @@ impl Lanes {
                     }
                     lane.pop();
                 }
-                Source::All(rule) => {
+                Source::Each { merge: rule, stride } => {
                     self.pass_pushes(output);
-                    let replies: Option<Vec<_>> =
-                        self.lanes.iter().flatten().map(Lane::first).collect();
+                    let replies: Option<Vec<_>> = self
+                        .lanes
+                        .iter()
+                        .step_by(stride.into())
+                        .flatten()
+                        .map(Lane::first)
+                        .collect();
                     let Some(replies) = replies else { break };
                     if is_wanted {
                         merge(rule, &replies, output.tail());
                     }
-                    self.lanes.iter_mut().flatten().for_each(Lane::pop);
+                    self.lanes.iter_mut().step_by(stride.into()).flatten().for_each(Lane::pop);
                 }
             }
             self.queue.pop_front();
@@ -258,9 +272,12 @@ mod tests {
     #[test]
     fn replies_leave_in_request_order() {
         let mut lanes = Lanes::default();
-        for source in
-            [Source::Shard(1), Source::Shard(0), Source::All(Merge::Sum), Source::Shard(1)]
-        {
+        for source in [
+            Source::Shard(1),
+            Source::Shard(0),
+            Source::Each { merge: Merge::Sum, stride: 1 },
+            Source::Shard(1),
+        ] {
             lanes.expect(source, 10);
         }
         assert_eq!(answer(&mut lanes, 0, "+b\r\n"), "");

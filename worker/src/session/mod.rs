@@ -7,6 +7,7 @@ mod access;
 mod batch;
 mod care;
 mod forward;
+mod hot;
 mod lanes;
 mod merge;
 mod outbox;
@@ -57,6 +58,8 @@ pub(crate) struct Session {
     /// The shard on which a request may be waiting for a key, or sharing what later ones need. Only
     /// more for that shard may follow.
     waits_on: Option<ShardId>,
+    /// Whether any of the replies that it awaits may be the hot partition's.
+    awaits_hot_partition: bool,
     /// The other shard that keeps its client's watches.
     watches_on: Option<ShardId>,
     /// How far the partial request at the start of the input has been read.
@@ -178,7 +181,9 @@ impl Session {
             self.pass_invalidations(&invalidations, shard);
             self.check_backlog(shard);
         }
-        self.waits_on.take_if(|_| self.lanes.is_empty());
+        if self.lanes.is_empty() {
+            (self.waits_on, self.awaits_hot_partition) = (None, false);
+        }
     }
 
     /// Puts what has been pushed to the client behind the replies that this shard has given it.
@@ -348,6 +353,9 @@ impl Session {
             }
             Route::Everywhere(merge) => {
                 return self.broadcast(command, arguments, encoded, merge, turn);
+            }
+            Route::Hot(hot_use) => {
+                return self.serve_hot(hot_use, encoded, command, arguments, turn);
             }
             Route::CrossSlot => self.refuse(&CommandError::CROSS_SLOT, turn.shard),
             Route::KeyTooLong => self.refuse(&CommandError::KEY_TOO_LONG, turn.shard),

@@ -5,7 +5,7 @@
 
 use ruvio_shared::slot::{ShardId, owner};
 
-use super::{Request, Route, Session, Turn};
+use super::{Request, Route, Session, Turn, hot};
 use crate::commands::{Command, CommandError, LIBRARIAN, Modes};
 
 const UNWATCH: &[u8] = b"*1\r\n$7\r\nUNWATCH\r\n";
@@ -25,6 +25,10 @@ impl Session {
         let is_elsewhere = |shard: ShardId| watches_on.is_some_and(|watched| watched != shard);
         let route = match (&mut self.client.transaction, request.route) {
             (_, route @ (Route::CrossSlot | Route::KeyTooLong)) => route,
+            (Some(_), Route::Hot(_)) => {
+                self.refuse(&hot::IN_MULTI, turn.shard);
+                return true;
+            }
             (Some(transaction), _) if command.name == "exec" => {
                 let keeper = transaction.slot.map(|slot| owner(slot, turn.shard.settings().shards));
                 let owner = transaction.needs_librarian.then_some(LIBRARIAN).or(keeper);

@@ -12,7 +12,7 @@ use clap::{Parser, Subcommand, value_parser};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use ruvio_shared::data_dir::{DataDir, Lock};
 use ruvio_shared::disk::RealDisk;
-use ruvio_shared::settings::MAX_SHARDS;
+use ruvio_shared::settings::{MAX_SHARDS, parse_hot_keys};
 use ruvio_worker::offline::{self, Progress, Step};
 
 use crate::report::{Detail, Report};
@@ -61,8 +61,14 @@ enum Command {
         /// How many shards the server will have
         #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=i64::from(MAX_SHARDS)))]
         shards: u16,
+        /// The hot_keys to store them for, separated by commas. The default is those of today.
+        #[arg(long, value_name = "GLOBS", value_parser = parse_hot_keys)]
+        hot_keys: Option<Globs>,
     },
 }
+
+/// Under this name clap takes the list for one value.
+type Globs = Vec<String>;
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
@@ -97,9 +103,11 @@ fn run(cli: &Cli, progress: Progress) -> anyhow::Result<Report> {
             let restored = offline::restore(&backup, &dir, *force, random()?, progress)?;
             Report::transfer("restored", &restored, dir.root())
         }
-        Command::Reshard { shards } => {
+        Command::Reshard { shards, hot_keys } => {
             let _lock = lock_existing(&dir)?;
-            let resharded = offline::reshard(&dir, *shards, random()?, progress)?;
+            let stored = offline::manifest_of(&dir)?.hot_keys;
+            let layout = offline::Layout::new(*shards, hot_keys.as_ref().unwrap_or(&stored));
+            let resharded = offline::reshard(&dir, &layout, random()?, progress)?;
             Report::transfer("placed", &resharded, dir.root())
         }
     })

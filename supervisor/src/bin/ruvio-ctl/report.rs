@@ -32,13 +32,15 @@ impl Report {
     }
 
     pub(crate) fn inspection(inspection: &Inspection, detail: Detail) -> Self {
-        let Inspection { history, clock_ms, shards, markers, leftovers } = inspection;
+        let Inspection { history, clock_ms, shards, hot_keys, markers, leftovers } = inspection;
         let history = format!("{history:016x}");
         let (mut lines, mut errors, mut shards_json) = (Vec::new(), Vec::new(), Vec::new());
         if detail == Detail::Full {
             let clock = timestamp(*clock_ms);
             lines.push(format!("format {FORMAT_VERSION}, history {history}, clock floor {clock}"));
         }
+        let shard_count = shards.len() - usize::from(!hot_keys.is_empty());
+        lines.extend(hot_keys.iter().map(|pattern| format!("hot keys: {pattern}")));
         for (shard, outcome) in shards.iter().enumerate() {
             match outcome {
                 Ok(contents) => {
@@ -46,7 +48,7 @@ impl Report {
                     shards_json.push(shard_json(shard, contents));
                 }
                 Err(damage) => {
-                    errors.push(format!("shard {shard}: {damage}"));
+                    errors.push(format!("{}: {damage}", title(shard, shard == shard_count)));
                     shards_json.push(json!({ "shard": shard, "damage": damage_json(damage) }));
                 }
             }
@@ -63,11 +65,12 @@ impl Report {
             "clock_ms": clock_ms,
             "keys": keys,
             "shards": shards_json,
+            "hot_keys": hot_keys,
             "markers": markers,
             "leftovers": leftovers,
         });
         if errors.is_empty() {
-            lines.push(format!("ok: {}", keys_in_shards(keys, shards.len() as u64)));
+            lines.push(format!("ok: {}", keys_in_shards(keys, shard_count as u64)));
         } else {
             json["error"] = errors.join("\n").into();
         }
@@ -98,10 +101,15 @@ impl Report {
     }
 }
 
+fn title(shard: usize, is_hot: bool) -> String {
+    if is_hot { "hot partition".to_owned() } else { format!("shard {shard}") }
+}
+
 fn shard_lines(shard: usize, contents: &Contents, detail: Detail) -> Vec<String> {
     let Contents { checkpoint, sequence, .. } = contents;
     let keys = counted(contents.keys(), "key");
-    let mut lines = vec![format!("shard {shard}: {keys} at sequence {sequence}")];
+    let mut lines =
+        vec![format!("{}: {keys} at sequence {sequence}", title(shard, contents.is_hot))];
     if detail == Detail::Full {
         lines.push(match checkpoint.bytes {
             0 => "  checkpoint: none".to_owned(),

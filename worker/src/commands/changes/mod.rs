@@ -10,6 +10,7 @@ mod subscriber;
 use hashbrown::HashMap;
 use options::{Cursor, Options};
 use rapidhash::fast::RandomState;
+use ruvio_shared::board::ShardState;
 pub(crate) use subscriber::Mailbox;
 use subscriber::Subscriber;
 
@@ -26,6 +27,7 @@ const SHARED_PORT: CommandError = CommandError::new(
     "ERR CHANGES follows one shard, which a client cannot choose under port_mode single: \
      use per-shard",
 );
+const HOT_STARTING: CommandError = CommandError::new("TRYAGAIN the hot partition is starting");
 const NESTED: CommandError =
     CommandError::new("ERR CHANGES SUBSCRIBE cannot be in a transaction or a script");
 const SUBSCRIBED: CommandError =
@@ -67,7 +69,7 @@ fn subscription() -> (&'static Command, &'static [&'static [u8]]) {
 }
 
 fn subscribe(Context { shard, client }: &mut Context, args: Args, _: &mut Reply) -> Outcome {
-    let Options { from, filter } = Options::parse(args)?;
+    let Options { from, partition, filter } = Options::parse(args)?;
     let refusals = [
         (shard.is_nested, NESTED),
         (client.modes.contains(Modes::STREAMING), SUBSCRIBED),
@@ -80,14 +82,23 @@ fn subscribe(Context { shard, client }: &mut Context, args: Args, _: &mut Reply)
     let storage = shard.storage.as_mut().ok_or(NO_LOG)?;
     let wal = &mut storage.log.as_mut().ok_or(NO_LOG)?.wal;
 
-    let end = Cursor { partition: shard.start.shard, sequence: shard.keyspace.journal.sequence() };
-    let from = from.unwrap_or(end);
-    if from.partition != end.partition {
-        let (theirs, ours) = (from.partition, end.partition);
-        return Err(format!("ERR the cursor is of shard {theirs}, but this is shard {ours}").into());
-    }
+    let (here, partition) = (shard.start.shard, partition.unwrap_or(shard.start.shard));
+    let last = if partition == here {
+        shard.keyspace.journal.sequence()
+    } else if here == 0 && shard.start.settings.hot_partition() == Some(partition) {
+        // The hot partition has no port, so shard 0 reads its log.
+        let row = shard.board.row(partition);
+        (row.state() != ShardState::Starting).then(|| row.progress.durable()).ok_or(HOT_STARTING)?
+    } else {
+        return Err(
+            format!("ERR the cursor is of shard {partition}, but this is shard {here}").into()
+        );
+    };
+    let from = Cursor { partition, sequence: from.unwrap_or(last) };
+    let hold = (partition == here).then(|| wal.retention.hold_for_subscriber(from.sequence));
+    let subscriber = Subscriber::new(from, last, filter, wal.files().of_shard(partition), hold);
     shard.changes.helper.get_or_insert_with(|| storage.helpers.spawn("changes"));
-    shard.changes.subscribers.insert(client.id, Subscriber::new(from, end, filter, wal));
+    shard.changes.subscribers.insert(client.id, subscriber);
     client.modes.insert(Modes::STREAMING);
     // The reply is a cursor, so it too waits until its record is durable.
     client.is_parked = true;
@@ -109,7 +120,11 @@ impl Shard {
         else {
             return false;
         };
-        !mailbox.client.closing && subscriber.advance(mailbox, &mut log.wal, helper)
+        let durable = match subscriber.partition() {
+            own if own == self.start.shard => log.wal.durable(),
+            hot => self.board.row(hot).progress.durable(),
+        };
+        !mailbox.client.closing && subscriber.advance(mailbox, durable, &mut log.wal, helper)
     }
 
     pub(super) fn stop_streaming(&mut self, client: &mut Client) {

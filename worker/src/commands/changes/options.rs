@@ -18,12 +18,12 @@ pub(super) struct Cursor {
     pub(super) sequence: u64,
 }
 
-impl Cursor {
-    fn parse(text: &[u8]) -> Option<Self> {
-        let text = str::from_utf8(text).ok().filter(|text| !text.contains('+'))?;
-        let (partition, sequence) = text.split_once(':')?;
-        Some(Self { partition: partition.parse().ok()?, sequence: sequence.parse().ok()? })
-    }
+/// Reads a cursor, whose sequence may be NOW.
+fn parse_place(text: &[u8]) -> Option<(Option<ShardId>, Option<u64>)> {
+    let text = str::from_utf8(text).ok().filter(|text| !text.contains('+'))?;
+    let (partition, sequence) = text.split_once(':')?;
+    let is_now = sequence.eq_ignore_ascii_case("NOW");
+    Some((Some(partition.parse().ok()?), if is_now { None } else { Some(sequence.parse().ok()?) }))
 }
 
 impl fmt::Display for Cursor {
@@ -35,7 +35,9 @@ impl fmt::Display for Cursor {
 #[derive(Default)]
 pub(super) struct Options {
     /// `None` for the end of the log.
-    pub(super) from: Option<Cursor>,
+    pub(super) from: Option<u64>,
+    /// `None` for the shard that is asked.
+    pub(super) partition: Option<ShardId>,
     pub(super) filter: Filter,
 }
 
@@ -48,18 +50,18 @@ pub(super) struct Filter {
 
 impl Options {
     pub(super) fn parse(mut args: Args) -> Result<Self, CommandError> {
-        let Self { mut from, mut filter } = Self::default();
+        let Self { mut from, mut partition, mut filter } = Self::default();
         while let Some(keyword) = args.keyword() {
             match keyword.upper() {
-                b"FROM" if args.accept("NOW") => from = None,
-                b"FROM" => from = Some(Cursor::parse(args.bytes()?).ok_or(BAD_CURSOR)?),
+                b"FROM" if args.accept("NOW") => (partition, from) = (None, None),
+                b"FROM" => (partition, from) = parse_place(args.bytes()?).ok_or(BAD_CURSOR)?,
                 b"MATCH" => filter.pattern = Some(args.bytes()?.into()),
                 b"TYPES" => filter.kinds = Some(parse_kinds(args.bytes()?)?),
                 b"VALUES" => filter.wants_values = true,
                 _ => return Err(CommandError::SYNTAX),
             }
         }
-        Ok(Self { from, filter })
+        Ok(Self { from, partition, filter })
     }
 }
 

@@ -7,7 +7,9 @@ use std::rc::Rc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
+use ruvio_shared::data_dir::ShardFiles;
 use ruvio_shared::resp::{Protocol, Reply};
+use ruvio_shared::slot::ShardId;
 
 use super::options::{Cursor, Filter};
 use super::reader::{Reader, Slice};
@@ -40,7 +42,8 @@ pub(super) struct Subscriber {
     phase: Phase,
     /// Why its stream must end in `resync`.
     loss: Option<&'static str>,
-    hold: Hold,
+    /// Only this shard's own log can be held.
+    hold: Option<Hold>,
     /// Its reader is either here or with the helper, who returns it through `slice`.
     reader: Option<Box<Reader>>,
     slice: Option<Receiver<(Box<Reader>, Slice)>>,
@@ -61,14 +64,20 @@ enum Phase {
 }
 
 impl Subscriber {
-    /// `end` is behind the shard's last record.
-    pub(super) fn new(from: Cursor, end: Cursor, filter: Filter, wal: &Wal) -> Self {
+    /// `last` is the last record of the log in `files`.
+    pub(super) fn new(
+        from: Cursor,
+        last: u64,
+        filter: Filter,
+        files: ShardFiles,
+        hold: Option<Hold>,
+    ) -> Self {
         Self {
             cursor: from,
             phase: Phase::New,
-            loss: (from.sequence > end.sequence).then_some(BEYOND_THE_LOG),
-            hold: wal.retention.hold_for_subscriber(from.sequence),
-            reader: Some(Box::new(Reader::new(wal.files().clone(), filter))),
+            loss: (from.sequence > last).then_some(BEYOND_THE_LOG),
+            hold,
+            reader: Some(Box::new(Reader::new(files, filter))),
             slice: None,
             known_as: Default::default(),
             told: (from.sequence, Instant::now()),
@@ -76,14 +85,25 @@ impl Subscriber {
         }
     }
 
+    pub(super) fn partition(&self) -> ShardId {
+        self.cursor.partition
+    }
+
     pub(super) fn is_answered(&self) -> bool {
         self.phase == Phase::Answered
     }
 
-    /// Says whether the session now has something to do.
-    pub(super) fn advance(&mut self, to: Mailbox, wal: &mut Wal, helper: &Background) -> bool {
+    /// Says whether the session now has something to do. The log that it reads is synced up to record
+    /// `durable`, and `wal` is this shard's.
+    pub(super) fn advance(
+        &mut self,
+        to: Mailbox,
+        durable: u64,
+        wal: &mut Wal,
+        helper: &Background,
+    ) -> bool {
         if !self.is_answered() {
-            *to.answer = self.answer(to.client, wal);
+            *to.answer = self.answer(to.client, durable, wal);
             return to.answer.is_some();
         }
         // The session has yet to put the reply in its output.
@@ -96,7 +116,7 @@ impl Subscriber {
             return true;
         }
 
-        let (unsent_bytes, durable) = (to.output.len(), wal.durable());
+        let unsent_bytes = to.output.len();
         self.collect(to.client, to.output, to.now);
         if let Some(reason) = self.loss {
             write_notice("resync", reason, to.client, to.output);
@@ -117,10 +137,10 @@ impl Subscriber {
     }
 
     /// The reply to its command, once that can be given.
-    fn answer(&mut self, client: &mut Client, wal: &mut Wal) -> Option<Vec<u8>> {
+    fn answer(&mut self, client: &mut Client, durable: u64, wal: &mut Wal) -> Option<Vec<u8>> {
         let mut answer = Vec::new();
         let mut reply = Reply::new(&mut answer, client.protocol);
-        if self.loss.is_some() || self.cursor.sequence <= wal.durable() {
+        if self.loss.is_some() || self.cursor.sequence <= durable {
             reply.bulk(self.cursor.to_string());
         } else if wal.fault().is_some() {
             reply.error(NOT_DURABLE);
@@ -150,7 +170,7 @@ impl Subscriber {
             return;
         }
         (self.cursor, self.loss) = (slice.end, slice.loss);
-        self.hold.move_to(slice.end.sequence);
+        self.hold.iter().for_each(|hold| hold.move_to(slice.end.sequence));
         if !slice.frames.is_empty() {
             output.tail().extend_from_slice(&slice.frames);
             (self.told.1, self.awaits_cursor) = (now, true);

@@ -10,7 +10,7 @@ use ruvio_shared::slot::ShardId;
 use crate::clock;
 use crate::commands::mail::News;
 use crate::commands::prelude::*;
-use crate::commands::{Client, Command, Flag, Modes, Shard};
+use crate::commands::{Client, Command, Flag, Modes, Scope, Shard};
 
 #[rustfmt::skip]
 pub(in crate::commands) static FAMILY: Family = Family { group: "server", acl: Acl::empty(), commands: &[
@@ -119,6 +119,7 @@ impl Shard {
         let is_copy = || {
             matches!(command.name, "multi" | "unwatch")
                 || command.merge(self.settings().port_mode).is_some()
+                || self.hot.is_keeper && matches!(command.scope, Scope::Everywhere(_))
         };
         client.is_parked || client.remote_address.is_some() && !self.is_nested && is_copy()
     }

@@ -64,6 +64,9 @@ impl Shard {
         let reach = Reach { classic: true, sharded: true };
         if self.shares_port() {
             self.pass_on(reach, channel, payload);
+        } else if self.hot.is_keeper && self.board.row(0).get(Gauge::Subscribers) > 0 {
+            // Shard 0 speaks for the hot partition.
+            self.tell(Some(0), News::Message { classic: true, sharded: true, channel, payload });
         }
         self.deliver(reach, channel, payload);
     }

@@ -186,6 +186,9 @@ impl ScriptHost<'_> {
         if arguments.iter().copied().any(is_long) && command.find_keys(arguments).any(is_long) {
             return Err(CommandError::KEY_TOO_LONG);
         }
+        if self.shard.names_hot_key(command, arguments) {
+            return Err(CommandError::new("ERR hot keys cannot be used inside a script"));
+        }
         let is_foreign = |key: &&[u8]| owner(hash_slot(key), settings.shards) != here;
         if settings.shards > 1
             && let Some(key) = command.find_keys(arguments).find(is_foreign)

@@ -128,7 +128,7 @@ impl Server {
     /// Publishes the checkpoint on offer, if there is one.
     pub(super) fn supervise(&mut self) -> bool {
         let Some(checkpoint) = self.offered.take() else { return false };
-        let manifest = Manifest { history: HISTORY, shards: vec![checkpoint] };
+        let manifest = Manifest { shards: vec![checkpoint], ..Manifest::new(1, HISTORY) };
         let clock = self.dir.write_clock(self.player.shard.keyspace.now());
         let (published, now) = (clock.and_then(|()| self.dir.publish(&manifest)), self.now);
         self.storage().conclude_checkpoint(published.is_ok(), now);

@@ -7,6 +7,7 @@ mod bitmaps;
 mod eviction;
 mod geo;
 mod hashes;
+mod hot_keys;
 mod hyperloglogs;
 mod json;
 mod lists;
@@ -37,6 +38,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     scripts::FAMILY,
     transactions::FAMILY,
     pubsub::FAMILY,
+    hot_keys::FAMILY,
     tls::FAMILY,
     eviction::FAMILY,
     persistence::FAMILY,
