@@ -11,7 +11,8 @@ use crate::resp::Protocol;
 const HEADER_BYTES: usize = 18;
 const LENGTH_AT: usize = 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
+#[repr(u8)]
 pub enum Kind {
     /// The sender serves requests from now on.
     Hello,
@@ -82,25 +83,12 @@ pub fn extend_frame(start: usize, payload: &[u8], out: &mut Vec<u8>) {
 
 /// Takes the first frame off `input`, if it is all there.
 pub fn read_frame<'a>(input: &mut &'a [u8]) -> Option<(Header, &'a [u8])> {
-    use Kind::*;
     let (&[kind, traits], rest) = input.split_first_chunk()?;
     let (client, rest) = rest.split_first_chunk()?;
     let (len, rest) = rest.split_first_chunk()?;
     let payload;
     (payload, *input) = rest.split_at_checked(u64::from_ne_bytes(*len) as usize)?;
-    let kind = [
-        Hello,
-        Introduction,
-        User,
-        Requests,
-        Prefixes,
-        Replies,
-        Credit,
-        HangUp,
-        Close,
-        News,
-        Farewell,
-    ][usize::from(kind)];
+    let kind = Kind::from_repr(kind).expect("frames come from the same build");
     let protocol = if traits & 1 == 0 { Protocol::Resp2 } else { Protocol::Resp3 };
     let [no_touch, tracks_reads, no_loop] = [2, 4, 8].map(|bit| traits & bit != 0);
     let traits = Traits { protocol, no_touch, tracks_reads, no_loop };

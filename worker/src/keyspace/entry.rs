@@ -13,7 +13,7 @@ use std::ops::Range;
 use super::UnixMs;
 use super::big::Big;
 use super::types::{self, AnyType, Collection, View};
-use crate::store::{Cell, Effort, Item, Stage};
+use crate::store::{Cell, Effort, Item, Stage, Wrapper};
 
 const HAS_DEADLINE: u8 = 0x80;
 /// Tells a snapshot whether it has saved the entry.
@@ -297,24 +297,12 @@ impl Drop for Entry {
     }
 }
 
-impl Item for Entry {
-    #[inline]
-    fn key(&self) -> &[u8] {
-        self.0.key()
+impl Wrapper for Entry {
+    fn inner(&self) -> &impl Item {
+        &self.0
     }
 
-    #[inline]
-    fn word(&self) -> u64 {
-        self.0.word()
-    }
-
-    #[inline]
-    fn set_tag(&mut self, tag: u16) {
-        self.0.set_tag(tag);
-    }
-
-    #[inline]
-    fn prefetch(&self) {
-        self.0.prefetch();
+    fn inner_mut(&mut self) -> &mut impl Item {
+        &mut self.0
     }
 }

@@ -13,7 +13,7 @@ pub(crate) mod tree;
 pub(crate) use cell::{Cell, FILL_BYTES};
 pub(crate) use debris::Debris;
 pub(crate) use effort::Effort;
-pub(crate) use table::{Item, Place, Stage, Table};
+pub(crate) use table::{Item, Place, Stage, Table, Wrapper};
 
 /// Asks the processor to start loading the cache line at `address`.
 #[inline(always)]

@@ -39,6 +39,40 @@ pub(crate) trait Item {
     }
 }
 
+/// An item that gives a meaning to another.
+pub(crate) trait Wrapper {
+    fn inner(&self) -> &impl Item;
+    fn inner_mut(&mut self) -> &mut impl Item;
+
+    /// Starts loading as much as a lookup needs.
+    #[inline]
+    fn fetch(&self) {
+        self.inner().prefetch();
+    }
+}
+
+impl<W: Wrapper> Item for W {
+    #[inline]
+    fn key(&self) -> &[u8] {
+        self.inner().key()
+    }
+
+    #[inline]
+    fn word(&self) -> u64 {
+        self.inner().word()
+    }
+
+    #[inline]
+    fn set_tag(&mut self, tag: u16) {
+        self.inner_mut().set_tag(tag);
+    }
+
+    #[inline]
+    fn prefetch(&self) {
+        self.fetch();
+    }
+}
+
 /// Where an item stands, until the table next gains or loses one.
 #[derive(Clone, Copy)]
 pub(crate) struct Place {

@@ -1,6 +1,6 @@
 //! What a tree holds: a name and its weight in one cell.
 
-use crate::store::{Cell, Effort, Item, prefetch};
+use crate::store::{Cell, Effort, Item, Wrapper, prefetch};
 
 /// A place in a tree's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,25 +51,18 @@ impl Weighted {
     }
 }
 
-impl Item for Weighted {
-    #[inline]
-    fn key(&self) -> &[u8] {
-        self.0.key()
+impl Wrapper for Weighted {
+    fn inner(&self) -> &impl Item {
+        &self.0
     }
 
-    #[inline]
-    fn word(&self) -> u64 {
-        self.0.word()
-    }
-
-    #[inline]
-    fn set_tag(&mut self, tag: u16) {
-        self.0.set_tag(tag);
+    fn inner_mut(&mut self) -> &mut impl Item {
+        &mut self.0
     }
 
     /// Names are mostly short, and are fetched by the dozen, so no line is asked for in vain.
     #[inline]
-    fn prefetch(&self) {
+    fn fetch(&self) {
         let start = self.0.meta().as_ptr();
         prefetch(start);
         prefetch(start.wrapping_add(24));

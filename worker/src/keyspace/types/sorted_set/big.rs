@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::{Cut, Member};
 use crate::store::tree::{Items, Key, Target, Tree, Weighted};
-use crate::store::{Debris, Effort, Item, Place, Stage, Table};
+use crate::store::{Debris, Effort, Item, Place, Stage, Table, Wrapper};
 
 const SIGN: u64 = 1 << 63;
 /// How many members' slots are fetched together when many come or go.
@@ -31,25 +31,13 @@ impl Alias {
     }
 }
 
-impl Item for Alias {
-    #[inline]
-    fn key(&self) -> &[u8] {
-        self.0.key()
+impl Wrapper for Alias {
+    fn inner(&self) -> &impl Item {
+        &*self.0
     }
 
-    #[inline]
-    fn word(&self) -> u64 {
-        self.0.word()
-    }
-
-    #[inline]
-    fn set_tag(&mut self, tag: u16) {
-        self.0.set_tag(tag);
-    }
-
-    #[inline]
-    fn prefetch(&self) {
-        self.0.prefetch();
+    fn inner_mut(&mut self) -> &mut impl Item {
+        &mut *self.0
     }
 }
 
