@@ -2,6 +2,8 @@
 //!
 //! Invariant: a client's requests take effect in order, so it reads no copy while it awaits any
 //! reply from the hot partition.
+//!
+//! Nothing here is inlined into its caller, whose loop must not grow for a server without hot keys.
 
 use ruvio_shared::board::Counter;
 
@@ -24,7 +26,7 @@ pub(super) enum HotUse {
 }
 
 /// The route of a client's request, if it names a hot key.
-#[inline]
+#[inline(never)]
 pub(super) fn route(command: &Command, arguments: &[&[u8]], shard: &Shard) -> Option<Route> {
     let is_hot = |key: &[u8]| shard.hot.patterns.cover(key);
     let hot_use = match command.name {
@@ -40,7 +42,7 @@ pub(super) fn route(command: &Command, arguments: &[&[u8]], shard: &Shard) -> Op
 
 impl Session {
     /// Answers or forwards a request. False if it must wait.
-    #[inline]
+    #[inline(never)]
     pub(super) fn serve_hot(
         &mut self,
         hot_use: HotUse,
