@@ -35,9 +35,11 @@ fn value(number: u64) -> String {
 
 impl History {
     fn take_part(&self, port: u16, writes: bool) {
+        let mut client = Client::connect(port);
         while !self.is_over.load(SeqCst) {
-            let mut client = Client::connect(port);
-            while !self.is_over.load(SeqCst) && self.step(&mut client, writes).is_ok() {}
+            if self.step(&mut client, writes).is_err() {
+                client = Client::connect(port);
+            }
         }
     }
 
