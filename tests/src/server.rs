@@ -166,7 +166,12 @@ impl Ruvio {
 
     /// A key that starts with `name` and belongs to `shard`.
     pub fn key(&self, name: &str, shard: usize) -> String {
-        key_for_shard(name, shard, self.builder.shards.unwrap_or(1))
+        key_for_shard(name, shard, self.shard_count())
+    }
+
+    /// What [`Builder::shards`] was given.
+    pub fn shard_count(&self) -> usize {
+        self.builder.shards.unwrap_or(1)
     }
 
     /// The working directory, which holds `ruvio.toml`.

@@ -18,6 +18,7 @@ mod notifications;
 mod persistence;
 mod protocol;
 mod pubsub;
+mod replication;
 mod rights;
 mod scripts;
 mod supervisor;

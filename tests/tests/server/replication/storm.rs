@@ -1,0 +1,254 @@
+//! Under load on every type, with kills, cuts and a skewed clock, replicas end up equal to their
+//! primary and never serve a part of a copy.
+//!
+//! Each shard has witnesses: keys that are only ever set together, to a number that grows. A
+//! replica that shows them unequal has served a part, and one that shows a lower number went back.
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::thread;
+
+use fastrand::Rng;
+use ruvio_tests::{
+    Builder, Client, Ruvio, Signal, Value, eventually, signal, split_words, wait_for,
+};
+use tempfile::TempDir;
+
+use super::contents::DATABASES;
+use super::*;
+
+const WITNESSES: usize = 48;
+/// Pads the witnesses, so that a copy takes many reads.
+const WITNESS_BYTES: usize = 1024;
+const BLOWS: usize = 16;
+
+/// `@` is the shard's hash tag and each `#` a small number. A short deadline has passed by the time
+/// that contents are compared, and a long one is further off than any skew.
+#[rustfmt::skip]
+const WRITES: &[&str] = &[
+    "SET string#@ #", "SET string#@ # PX 1#", "SET string#@ # EX 90000#", "APPEND string#@ #",
+    "INCRBY string#@ #", "SETBIT bits#@ ## 1", "PFADD visitors#@ ##", "GETEX string#@ PERSIST",
+    "RPUSH list#@ # ##", "LPOP list#@", "LMOVE list#@ list#@ LEFT RIGHT", "LREM list#@ 1 #",
+    "SADD set#@ # m##", "SPOP set#@", "SUNIONSTORE set#@ set#@ set#@",
+    "ZADD zset#@ # m##", "ZINCRBY zset#@ 0.# m##", "ZPOPMIN zset#@", "GEOADD places@ # # m#",
+    "HSET hash#@ f# # f# #", "HINCRBY hash#@ f# 1", "HDEL hash#@ f#", "HPERSIST hash#@ FIELDS 1 f#",
+    "HPEXPIRE hash#@ 1# FIELDS 1 f#", "HEXPIRE hash#@ 90000# FIELDS 1 f#",
+    "XADD stream#@ MAXLEN 20 * f #", "XGROUP CREATE stream#@ readers 0",
+    "XREADGROUP GROUP readers c# COUNT 2 STREAMS stream#@ >", "XAUTOCLAIM stream#@ readers c# 0 0",
+    "JSON.SET json#@ $ [#]", "JSON.ARRAPPEND json#@ $ #", "JSON.NUMINCRBY json#@ $[0] #",
+    "PEXPIRE list#@ 1#", "EXPIRE list#@ 90000#", "PEXPIRE hash#@ 1#", "PERSIST hash#@",
+    "DEL zset#@ json#@", "RENAME set#@ set#@", "COPY hash#@ hash#@ REPLACE",
+    "EVAL \"redis.call('INCR', KEYS[1]) redis.call('SPOP', KEYS[2])\" 2 runs@ set#@",
+];
+
+fn witnesses(tag: &str) -> impl Iterator<Item = String> {
+    (0..WITNESSES).map(move |index| format!("witness{index}{tag}"))
+}
+
+/// Random writes, and then a transaction that leaves the witnesses at `generation`.
+fn batch(rng: &mut Rng, tag: &str, generation: usize, has_databases: bool) -> Vec<Vec<Vec<u8>>> {
+    let mut lines = Vec::new();
+    if has_databases {
+        lines.push(format!("SELECT {}", rng.usize(..DATABASES)));
+    }
+    for _ in 0..40 {
+        let template = WRITES[rng.usize(..WRITES.len())];
+        let digit = |letter| if letter == '#' { rng.digit(4) } else { letter };
+        lines.push(template.replace('@', tag).chars().map(digit).collect());
+    }
+    let library = rng.digit(3);
+    lines.push(match rng.u8(..16) {
+        0 => format!("FUNCTION DELETE l{library}"),
+        1 | 2 => format!(
+            r##"FUNCTION LOAD REPLACE "#!lua name=l{library}\nredis.register_function('f{library}', function() return {generation} end)""##
+        ),
+        _ => "SELECT 0".to_owned(),
+    });
+    lines.extend(["SELECT 0", "MULTI"].map(String::from));
+    match rng.u8(..40) {
+        0 => lines.push("FLUSHALL".to_owned()),
+        1 | 2 if has_databases => lines.push(format!("SWAPDB 0 {}", rng.usize(1..DATABASES))),
+        _ => {}
+    }
+    let mut commands: Vec<_> = lines.iter().map(|line| split_words(line)).collect();
+    let value = format!("{generation:WITNESS_BYTES$}");
+    let pairs = witnesses(tag).flat_map(|key| [key.into_bytes(), value.clone().into_bytes()]);
+    commands.push([b"MSET".to_vec()].into_iter().chain(pairs).collect());
+    commands.push(split_words("EXEC"));
+    commands
+}
+
+#[derive(Default)]
+struct Traffic {
+    is_over: AtomicBool,
+    batches: AtomicUsize,
+    sightings: AtomicUsize,
+}
+
+/// Ends the traffic when the test does, even by a panic.
+struct Ending<'a>(&'a Traffic);
+
+impl Drop for Ending<'_> {
+    fn drop(&mut self) {
+        self.0.is_over.store(true, Relaxed);
+    }
+}
+
+impl Traffic {
+    /// Takes `step` again and again, on a new connection whenever it fails.
+    fn repeat(&self, port: u16, mut step: impl FnMut(&mut Client) -> Option<()>) {
+        let is_over = || self.is_over.load(Relaxed);
+        while let Some(mut client) = wait_for("the port is open", || {
+            if is_over() { Some(None) } else { Client::try_connect(port).ok().map(Some) }
+        }) {
+            while !is_over() && step(&mut client).is_some() {}
+        }
+    }
+
+    fn write(&self, port: u16, tag: &str, has_databases: bool, mut rng: Rng) {
+        let mut generation = 0;
+        self.repeat(port, |client| {
+            generation += 1;
+            client.try_pipeline(&batch(&mut rng, tag, generation, has_databases)).ok()?;
+            self.batches.fetch_add(1, Relaxed);
+            Some(())
+        });
+    }
+
+    fn watch(&self, port: u16, tag: &str) {
+        let read: Vec<_> = ["MGET".to_owned()].into_iter().chain(witnesses(tag)).collect();
+        let generation_of =
+            |value: &Value| if value.is_nil() { 0 } else { value.text().trim().parse().unwrap() };
+        let mut latest: usize = 0;
+        self.repeat(port, |client| {
+            let reply = wait_for("the replica serves", || match client.try_call(&read) {
+                Ok(reply) if reply.is_error() && !self.is_over.load(Relaxed) => None,
+                outcome => Some(outcome.ok().filter(|reply| !reply.is_error())),
+            })?;
+            let seen: Vec<_> = reply.items().iter().map(generation_of).collect();
+            assert!(seen.iter().all(|&generation| generation == seen[0]), "a part: {seen:?}");
+            assert!(seen[0] >= latest, "the replica went back from {latest} to {}", seen[0]);
+            latest = seen[0];
+            self.sightings.fetch_add(1, Relaxed);
+            Some(())
+        });
+    }
+
+    fn await_batches(&self, count: usize) {
+        let wanted = self.batches.load(Relaxed) + count;
+        eventually("the writers go on", || self.batches.load(Relaxed) >= wanted);
+    }
+}
+
+/// Kills a worker, the supervisor, or all at once, and has the server come back.
+fn strike(server: &mut Ruvio, rng: &mut Rng) {
+    match rng.u8(..4) {
+        0 => server.crash(),
+        1 => {
+            let workers = server.worker_pids();
+            signal(server.pid(), Signal::SIGKILL);
+            eventually("the workers end", || !workers.iter().copied().any(ruvio_tests::is_alive));
+        }
+        _ => return drop(server.replace_worker(rng.usize(..server.shard_count()))),
+    }
+    server.restart();
+}
+
+/// Builds the library that moves a server's clock, in `dir`.
+fn skewed(builder: Builder, seconds: i32, dir: &Path) -> Builder {
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/server/replication/skew.c");
+    let library = dir.join(format!("skew{seconds}.so"));
+    let mut compiler = Command::new("cc");
+    compiler.args(["-shared", "-fPIC", &format!("-DSKEW_SECONDS={seconds}"), source, "-o"]);
+    assert!(compiler.arg(&library).status().expect("cc is on the PATH").success());
+    builder.env("LD_PRELOAD", library.display())
+}
+
+fn storm(shards: usize, skew_seconds: i32, seed: u64) {
+    let seed = std::env::var("STORM_SEED").map_or(seed, |text| text.parse().unwrap());
+    let (mut rng, dir) = (Rng::with_seed(seed), TempDir::new().unwrap());
+    let mut primary = Primary::start(node(shards));
+    let proxy = primary.proxy();
+    let mut replicas = [
+        skewed(following(node(shards), proxy.port()), skew_seconds, dir.path()).start(),
+        following(node(shards), primary.link_port()).start(),
+    ];
+    let traffic = &Traffic::default();
+    thread::scope(|scope| {
+        let _ending = Ending(traffic);
+        for shard in 0..shards {
+            let (port, tag, rng) = (primary.port_of(shard), primary.key("", shard), rng.fork());
+            for replica in &replicas {
+                let (port, tag) = (replica.port(), tag.clone());
+                scope.spawn(move || traffic.watch(port, &tag));
+            }
+            scope.spawn(move || traffic.write(port, &tag, shards == 1, rng));
+        }
+        for blow in 0..BLOWS {
+            traffic.await_batches(rng.usize(1..8));
+            let is_mid_copy = blow % 4 == 0;
+            if is_mid_copy {
+                proxy.close();
+                traffic.await_batches(12 * shards);
+                ok(&mut primary.client(), "SAVE");
+                proxy.allow(rng.usize(1..WITNESSES * WITNESS_BYTES));
+                proxy.await_stall();
+            }
+            replicas[rng.usize(..2)].client().run("BGSAVE");
+            match rng.u8(..6) {
+                0 | 1 => strike(&mut primary.server, &mut rng),
+                2 | 3 => strike(&mut replicas[0], &mut rng),
+                4 => strike(&mut replicas[1], &mut rng),
+                _ => proxy.cut(),
+            }
+            proxy.open();
+        }
+        traffic.await_batches(4);
+    });
+    replicas.iter().for_each(|replica| catch_up(&primary, replica));
+    assert!(traffic.sightings.load(Relaxed) > 0 && primary.client().run("DBSIZE").integer() > 0);
+    // What a replica has stored must be what it served.
+    proxy.close();
+    replicas[0].restart();
+    converge(&primary, &replicas[0]);
+}
+
+#[test]
+fn one_shard_with_databases_and_a_replica_an_hour_ahead() {
+    storm(1, 3600, 1);
+}
+
+#[test]
+fn two_shards_and_a_replica_an_hour_behind() {
+    storm(2, -3600, 2);
+}
+
+#[test]
+fn a_replica_whose_clock_is_ahead_hides_a_key_but_keeps_it_for_a_later_deadline() {
+    let (primary, dir) = (Primary::start(node(1)), TempDir::new().unwrap());
+    let mut replica = skewed(following(node(1), primary.link_port()), 3600, dir.path()).start();
+    catch_up(&primary, &replica);
+    let (mut writer, mut reader) = (primary.client(), replica.client());
+    let copies = number(&mut writer, "sync_full");
+    writer.pipeline(["RPUSH list a", "EXPIRE list 600", "HSET hash kept 1 brief 2"]);
+    writer.pipeline(["HEXPIRE hash 600 FIELDS 1 brief", "WAIT 1 0"]);
+    reader.transcript(
+        r#"
+        > LLEN list
+        (integer) 0
+        > KEYS *
+        1) "hash"
+        > HKEYS hash
+        1) "kept"
+        > HLEN hash
+        (integer) 1
+    "#,
+    );
+    ok(&mut reader, "SAVE");
+    replica.restart();
+    writer.pipeline(["RPUSH list b", "PERSIST list", "HPERSIST hash FIELDS 1 brief"]);
+    converge(&primary, &replica);
+    assert_eq!(number(&mut writer, "sync_full"), copies);
+}
