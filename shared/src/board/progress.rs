@@ -3,7 +3,7 @@
 //! The shard's own sequences outlive its worker. What its replicas have confirmed does not.
 
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::settings::MAX_REPLICAS;
 
@@ -18,8 +18,15 @@ pub struct Stored {
 pub struct Progress {
     made: AtomicU64,
     durable: AtomicU64,
-    /// One more than each field of a [`Stored`], so that zeros stand for no replica.
-    replicas: [[AtomicU64; 2]; MAX_REPLICAS],
+    replicas: [Confirmation; MAX_REPLICAS],
+}
+
+/// What one replica has confirmed. With 0 for a name there is none.
+#[repr(C)]
+struct Confirmation {
+    name: AtomicU64,
+    written: AtomicU64,
+    durable: AtomicU64,
 }
 
 impl Progress {
@@ -43,19 +50,35 @@ impl Progress {
         replace(&self.durable, sequence)
     }
 
-    /// How many replicas have logged record `sequence`, and how many have synced it.
-    pub fn count_replicas_with(&self, sequence: u64) -> [usize; 2] {
-        [0, 1].map(|field| {
-            self.replicas.iter().filter(|replica| replica[field].load(Relaxed) > sequence).count()
-        })
+    /// Each complete replica's name, and how far it has come. One may be missed, or come twice,
+    /// while another arrives or leaves.
+    pub fn replicas(&self) -> impl Iterator<Item = (u64, Stored)> {
+        self.replicas.iter().filter_map(Confirmation::read)
     }
 
     /// Says whether that is news.
-    pub fn set_replicas(&self, mut replicas: impl Iterator<Item = Stored>) -> bool {
-        self.replicas.iter().fold(false, |is_news, [written, durable]| {
-            let next = replicas.next().map_or([0; 2], |it| [it.written + 1, it.durable + 1]);
-            is_news | replace(written, next[0]) | replace(durable, next[1])
-        })
+    pub fn set_replicas(&self, mut replicas: impl Iterator<Item = (u64, Stored)>) -> bool {
+        let write = |is_news, slot: &Confirmation| {
+            is_news | slot.write(replicas.next().unwrap_or_default())
+        };
+        self.replicas.iter().fold(false, write)
+    }
+}
+
+impl Confirmation {
+    fn read(&self) -> Option<(u64, Stored)> {
+        let name = Some(self.name.load(Acquire)).filter(|&name| name != 0)?;
+        let stored =
+            Stored { written: self.written.load(Acquire), durable: self.durable.load(Acquire) };
+        (self.name.load(Acquire) == name).then_some((name, stored))
+    }
+
+    /// It has no name while it passes from one replica to another.
+    fn write(&self, (name, stored): (u64, Stored)) -> bool {
+        let has_left = self.name.load(Relaxed) != name && replace(&self.name, 0);
+        let has_moved =
+            replace(&self.written, stored.written) | replace(&self.durable, stored.durable);
+        has_left | has_moved | replace(&self.name, name)
     }
 }
 
@@ -64,7 +87,7 @@ impl Progress {
 fn replace(word: &AtomicU64, value: u64) -> bool {
     let has_changed = word.load(Relaxed) != value;
     if has_changed {
-        word.store(value, Relaxed);
+        word.store(value, Release);
     }
     has_changed
 }

@@ -48,7 +48,7 @@ impl Keyspace {
     /// Removes up to `budget` expired keys and as many members, and says whether more may be due.
     #[inline]
     pub(crate) fn sweep(&mut self, budget: usize) -> bool {
-        self.expiry.earliest < self.now && self.sweep_due(budget)
+        self.expiry.earliest < self.now.max(self.dropping_time()) && self.sweep_due(budget)
     }
 
     /// While paused, sweeps remove nothing.

@@ -1,7 +1,7 @@
 //! Lets a keyspace follow another server's, while it is being read.
 //!
-//! Invariant: a key is hidden by this server's clock, but dropped only once the primary's has passed
-//! its deadline too. So a later edit finds the key as the primary did, whatever the two clocks say.
+//! Invariant: a key is hidden by this server's clock, but dropped just when the primary's has passed
+//! its deadline. So a later edit finds the key as the primary did, whatever the two clocks say.
 
 use super::{Cause, Keyspace, Libraries, UnixMs};
 use crate::codec::{Decoder, Malformed};
@@ -38,7 +38,7 @@ impl Keyspace {
     /// What has expired before this time may be dropped.
     #[inline]
     pub(super) fn dropping_time(&self) -> UnixMs {
-        self.now.min(self.horizon)
+        if self.horizon == UnixMs::MAX { self.now } else { self.horizon }
     }
 
     fn follow(&mut self, edits: Decoder, records: Decoder) -> Result<(), Malformed> {

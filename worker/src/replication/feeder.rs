@@ -12,7 +12,7 @@ use ruvio_shared::settings::MAX_REPLICAS;
 
 use super::frame::{Frame, pack};
 use super::handshake::{Handshake, Offer, Position, out_of_turn};
-use super::primary::{Feed, Follower, Head, Seat};
+use super::primary::{Feed, Follower, Head};
 use super::wire::{Vigil, Wire};
 use crate::persistence::checkpoint_file::{BLOCK_BYTES, Reader};
 use crate::persistence::wal::{Hold, Records, Tail};
@@ -65,14 +65,18 @@ impl<'a> Feeder<'a> {
         let request = handshake.hear_request()?;
 
         let address = SocketAddr::new(peer.ip(), request.port);
-        let replica = Follower { address, sent: 0, stored: None, heard_at: Instant::now() };
-        let (waker, mut state) = (handshake.vigil.waker()?, feed.state());
-        let (head, has_room) = (state.head, state.seats.len() < MAX_REPLICAS);
-        *taken = has_room.then(|| state.seats.insert(Seat { replica, waker, is_idle: false }));
-        drop(state);
+        let replica = Follower {
+            name: request.name,
+            address,
+            sent: 0,
+            stored: None,
+            heard_at: Instant::now(),
+        };
+        *taken = feed.state().seat(replica, handshake.vigil.waker()?);
         let full = format!("the primary has {MAX_REPLICAS} replicas already");
         let seat = taken.ok_or_else(|| handshake.refuse(&full))?;
 
+        let head = feed.state().head;
         let resumed = request.position.and_then(|position| resume(feed, position, head));
         let (lineage, resumes) = (feed.lineage.clone(), resumed.is_some());
         handshake.offer(Offer { lineage, last_sequence: head.written, resumes })?;
@@ -139,7 +143,10 @@ impl<'a> Feeder<'a> {
                 self.feed.helpers.wake_loop();
             }
         }
-        if self.feed.state().seats[self.seat].replica.heard_at.elapsed() > MAX_SILENCE {
+        let seat = &self.feed.state().seats[self.seat];
+        if seat.is_forsaken {
+            return Err(io::Error::other("it has come back on another link"));
+        } else if seat.replica.heard_at.elapsed() > MAX_SILENCE {
             return Err(io::Error::new(ErrorKind::TimedOut, "it has fallen silent"));
         }
         Ok(())

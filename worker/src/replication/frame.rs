@@ -24,7 +24,7 @@ coded! {
         /// A replica's `position` is its last record, unless it wants a full copy.
         2 => Request {
             proof: &'a [u8], shards: u64, hot_keys: &'a [u8], shard: u64, databases: usize, port: u64,
-            origin: u64, era: u64, position: Option<u64>,
+            name: u64, origin: u64, era: u64, position: Option<u64>,
         },
         3 => Refusal { reason: &'a [u8] },
         /// The replica accepts it with its first `Ack`.

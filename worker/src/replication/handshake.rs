@@ -1,7 +1,7 @@
 //! How a link begins. Both sides run it on a helper thread.
 //!
-//! Invariant: the secret never crosses the link, and neither side learns of the other's data or
-//! settings before it has proved that it knows the secret.
+//! Invariant: the secret never crosses the link. A primary shows nothing but its version, and a
+//! replica takes nothing, until the other side has proved that it knows the secret.
 
 use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
@@ -29,6 +29,7 @@ pub(super) struct Position {
 }
 
 pub(super) struct Request {
+    pub(super) name: u64,
     /// Where the replica serves its clients.
     pub(super) port: u16,
     pub(super) position: Option<Position>,
@@ -70,7 +71,7 @@ impl<'a> Handshake<'a> {
     }
 
     /// The replica's part.
-    pub(super) fn request(&mut self, position: Option<Position>) -> io::Result<Offer> {
+    pub(super) fn request(&mut self, name: u64, position: Option<Position>) -> io::Result<Offer> {
         let (settings, primary_proof) = (self.settings, self.proof("primary"));
         self.wire.send(Frame::Request {
             proof: &self.proof("replica").finalize().into_bytes(),
@@ -79,6 +80,7 @@ impl<'a> Handshake<'a> {
             shard: self.shard.into(),
             databases: settings.protocol.databases,
             port: settings.address.port().into(),
+            name,
             origin: position.map_or(0, |position| position.origin),
             era: position.map_or(0, |position| position.era),
             position: position.map(|position| position.sequence),
@@ -109,6 +111,7 @@ impl<'a> Handshake<'a> {
             shard,
             databases,
             port,
+            name,
             origin,
             era,
             position,
@@ -128,7 +131,7 @@ impl<'a> Handshake<'a> {
             format!("the replica needs protocol.databases of at least {}", ours.protocol.databases)
         } else {
             let position = position.map(|sequence| Position { origin, era, sequence });
-            return Ok(Request { port: port as u16, position });
+            return Ok(Request { name: name.max(1), port: port as u16, position });
         };
         Err(self.refuse(&refusal))
     }

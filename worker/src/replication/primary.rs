@@ -67,11 +67,15 @@ pub(super) struct Seat {
     pub(super) waker: mio::Waker,
     /// Whether its thread sleeps until it is told of a record.
     pub(super) is_idle: bool,
+    /// Whether its replica has come back on another link, before this one was known to be dead.
+    pub(super) is_forsaken: bool,
 }
 
 /// What a primary knows of a replica.
 #[derive(Clone, Copy)]
 pub(crate) struct Follower {
+    /// The same on all its shards, and never 0.
+    pub(crate) name: u64,
     /// Where it serves its clients.
     pub(crate) address: SocketAddr,
     pub(crate) sent: u64,
@@ -85,6 +89,21 @@ pub(crate) type Followers = arrayvec::ArrayVec<Follower, MAX_REPLICAS>;
 impl Feed {
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().expect("a panic ends the worker")
+    }
+}
+
+impl State {
+    fn replicas(&self) -> impl Iterator<Item = Follower> {
+        self.seats.iter().filter(|(_, seat)| !seat.is_forsaken).map(|(_, seat)| seat.replica)
+    }
+
+    /// Gives `replica` a seat, in place of any that it has, unless all are taken.
+    pub(super) fn seat(&mut self, replica: Follower, waker: mio::Waker) -> Option<usize> {
+        for (_, seat) in &mut self.seats {
+            seat.is_forsaken |= seat.replica.name == replica.name;
+        }
+        let seat = Seat { replica, waker, is_idle: false, is_forsaken: false };
+        (self.replicas().count() < MAX_REPLICAS).then(|| self.seats.insert(seat))
     }
 }
 
@@ -102,6 +121,9 @@ impl Primary {
             log::warn!("replicas will need a full copy after the next restart: {error}");
             dir.remove_lineage(start.shard)?;
         }
+        // A replica may be heard before the loop has ended its first turn.
+        let (written, checkpoint) = (wal.written(), storage.checkpoints.published);
+        let head = Head { written, checkpoint, ..Head::default() };
         let mut primary = Self(Arc::new(Feed {
             settings: start.settings.clone(),
             files,
@@ -109,7 +131,7 @@ impl Primary {
             retention: wal.retention.clone(),
             helpers: storage.helpers.clone(),
             threads: AtomicUsize::new(0),
-            state: Mutex::default(),
+            state: Mutex::new(State { head, ..State::default() }),
         }));
         start.tls.iter().try_for_each(|credentials| primary.adopt(credentials))?;
         Ok(primary)
@@ -166,6 +188,6 @@ impl Primary {
     }
 
     pub(crate) fn replicas(&self) -> Followers {
-        self.0.state().seats.iter().map(|(_, seat)| seat.replica).collect()
+        self.0.state().replicas().collect()
     }
 }

@@ -144,8 +144,7 @@ impl Replica {
         self.advance_copy(keyspace, storage, now)?;
         if self.link.is_none() && !matches!(self.stage, Stage::Installing(_)) {
             let position = self.position(keyspace);
-            let (Start { settings, shard, .. }, dialer) = (&self.start, &mut self.dialer);
-            let dialed = dialer.advance(settings, *shard, position, now);
+            let dialed = self.dialer.advance(&self.start, position, now);
             if let Some(Err(error)) = dialed.map(|link| self.accept(link?, has_keys)) {
                 let primary = self.primary();
                 self.complaints.warn(format!("not following the primary at {primary}: {error}"));
@@ -188,7 +187,8 @@ impl Replica {
             .as_ref()
             .is_some_and(|ours| ours.found_at == found_at && ours.origin != lineage.origin)
             && Manifest::is_in_first_history(*last_sequence);
-        if has_lost_all && has_keys() {
+        // A broken copy has emptied the keyspace, but not the files.
+        if has_lost_all && (self.stage == Stage::Broken || has_keys()) {
             return Err(violation(
                 "it has started afresh, without the data that this replica holds and keeps. To \
                  save that data, promote this replica; to give it up, empty its data directory",

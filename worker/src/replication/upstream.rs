@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use rustls::ClientConfig;
 use ruvio_shared::board::Stored;
-use ruvio_shared::settings::{Remote, Settings};
-use ruvio_shared::slot::ShardId;
+use ruvio_shared::control::Start;
+use ruvio_shared::settings::Remote;
 
 use super::frame::Frame;
 use super::handshake::{Handshake, Offer, PATIENCE, Position};
@@ -55,17 +55,14 @@ impl Dialer {
     /// Starts an attempt if one is due, and gives the outcome of one that has ended.
     pub(super) fn advance(
         &mut self,
-        settings: &Settings,
-        shard: ShardId,
+        start: &Start,
         position: Option<Position>,
         now: Instant,
     ) -> Option<io::Result<Upstream>> {
         if self.attempt.is_none() && self.not_before <= now {
             let (outcome, attempt) = mpsc::channel();
-            let (settings, primary, tls) =
-                (settings.clone(), self.primary.clone(), self.tls.clone());
-            self.helper
-                .run(move || _ = outcome.send(dial(&primary, tls, &settings, shard, position)));
+            let (start, primary, tls) = (start.clone(), self.primary.clone(), self.tls.clone());
+            self.helper.run(move || _ = outcome.send(dial(&primary, tls, &start, position)));
             self.attempt = Some(attempt);
         }
         let outcome = self.attempt.as_ref()?.try_recv().ok()?;
@@ -91,8 +88,7 @@ impl Dialer {
 fn dial(
     primary: &Remote,
     tls: Option<Arc<ClientConfig>>,
-    settings: &Settings,
-    shard: ShardId,
+    Start { settings, shard, run_id, .. }: &Start,
     position: Option<Position>,
 ) -> io::Result<(Wire, Offer)> {
     let mut socket = Err(io::Error::other("its name has no address"));
@@ -100,8 +96,9 @@ fn dial(
         socket = socket.or_else(|_| TcpStream::connect_timeout(&address, PATIENCE));
     }
     let mut handshake =
-        Handshake::begin(Wire::dialed(socket?, &primary.host, tls)?, settings, shard)?;
-    let offer = handshake.request(position)?;
+        Handshake::begin(Wire::dialed(socket?, &primary.host, tls)?, settings, *shard)?;
+    let name = u64::from_str_radix(&run_id[..16], 16).expect("a run id is hexadecimal");
+    let offer = handshake.request(name, position)?;
     handshake.wire.allow_long_frames();
     Ok((handshake.wire, offer))
 }

@@ -1,8 +1,9 @@
 //! Which settings a server starts with, and which replicas a primary takes.
 
 use std::io::Write;
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 
+use crc::{CRC_32_ISCSI, Crc};
 use ruvio_tests::pem_file;
 
 use super::*;
@@ -54,7 +55,7 @@ fn settings_that_cannot_work_are_refused_with_their_reason() {
     let mut server = node(2).start();
     server.respawn(listening(node(2), server.port_of(1)));
     assert_refuses(&server, "replication port range overlaps the RESP listener range");
-    let _taken = std::net::TcpListener::bind(("127.0.0.1", ports.get(1))).unwrap();
+    let _taken = TcpListener::bind(("127.0.0.1", ports.get(1))).unwrap();
     server.respawn(listening(node(2), port));
     assert_refuses(&server, &ports.get(1).to_string());
 }
@@ -84,9 +85,9 @@ fn a_replica_needs_the_secret_which_never_crosses_the_link() {
     let knowing = |secret| node(1).env("RUVIO_REPLICATION_PASSWORD", secret);
     let (primary, proxy) = with_treasure(knowing(SECRET));
     for builder in [knowing("a guess"), node(1)] {
-        assert!(assert_turned_away(&proxy, builder).log().contains("secret"));
+        assert!(assert_turned_away(&proxy, builder).log().contains("replication_password"));
     }
-    primary.wait_for_log("secret");
+    primary.wait_for_log("replication_password");
     let replica = following(knowing(SECRET), proxy.port()).start();
     catch_up(&primary, &replica);
     assert!(proxy.has_carried("treasure") && !proxy.has_carried(SECRET));
@@ -110,6 +111,23 @@ fn another_shard_count_is_refused_and_both_sides_say_so() {
     let (primary, proxy) = with_treasure(node(2));
     assert!(assert_turned_away(&proxy, node(1)).log().contains("shards"));
     primary.wait_for_log("shards");
+}
+
+#[test]
+fn another_version_is_refused_and_both_sides_say_so() {
+    let body = [&b"\x01\x0599.99\x20"[..], &[0; 32]].concat();
+    let checksum = Crc::<u32>::new(&CRC_32_ISCSI).checksum(&[&[0; 8][..], &body].concat());
+    let greeting =
+        [&(body.len() as u64).to_le_bytes()[..], &checksum.to_le_bytes(), &body].concat();
+    let (primary, ports) = (Primary::start(node(1)), Ports::reserve(1));
+    let listener = TcpListener::bind(("127.0.0.1", ports.get(0))).unwrap();
+    let replica = following(node(1), ports.get(0)).start();
+    let to_primary = TcpStream::connect(("127.0.0.1", primary.link_port())).unwrap();
+    for (mut socket, server) in [(to_primary, &*primary), (listener.accept().unwrap().0, &replica)]
+    {
+        socket.write_all(&greeting).unwrap();
+        server.wait_for_log("it runs Ruvio 99.99");
+    }
 }
 
 #[test]

@@ -47,6 +47,7 @@ fn a_read_that_would_cache_its_answer_leaves_a_replica_in_step() {
         primary.client().pipeline([&format!("PFADD visitors {count}"), "WAIT 1 0"]);
         assert_eq!(replica.client().run("PFCOUNT visitors").integer(), count);
     }
+    primary.client().run("PFCOUNT visitors");
     converge(&primary, &replica);
 }
 

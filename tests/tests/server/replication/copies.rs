@@ -45,6 +45,20 @@ fn a_replica_resumes_from_the_log_after_a_cut_and_after_either_side_restarts() {
 }
 
 #[test]
+fn a_replica_that_comes_back_on_a_new_link_is_counted_once() {
+    let primary = Primary::start(node(1));
+    let proxy = primary.proxy();
+    let replica = primary.replica_through(proxy.port());
+    let mut client = primary.client();
+    assert_eq!(client.pipeline(["SET k 1", "WAIT 1 0"])[1].integer(), 1);
+    proxy.cut_unnoticed();
+    await_info(&mut client, "sync_partial_ok", "1");
+    catch_up(&primary, &replica);
+    assert_eq!(client.run("WAIT 2 50").integer(), 1);
+    assert_eq!(number(&mut client, "replication_replicas"), 1);
+}
+
+#[test]
 fn a_replica_whose_log_is_gone_takes_one_full_copy_and_keeps_nothing_of_its_own() {
     let primary = Primary::start(node(2));
     let proxy = primary.proxy();
@@ -74,9 +88,10 @@ fn a_marker_refuses_reads_across_restarts_and_backups_until_a_copy_is_whole() {
         {
             assert!(client.run(read).error().starts_with("LOADING"), "{read}");
         }
-        assert_eq!(client.info("master_sync_in_progress"), "1");
+        assert_eq!(client.info("loading"), "1");
     };
     assert_loading(&replica);
+    assert_eq!(replica.client().info("master_sync_in_progress"), "1");
     proxy.close();
     replica.replace_worker(0);
     assert_loading(&replica);

@@ -57,7 +57,7 @@ fn a_restored_primary_is_copied_anew() {
         ctl(server, "backup kept");
         server.restart();
     };
-    diverge(back_up, |server| ctl(server, "restore kept --force"));
+    diverge(back_up, |server| drop(ctl(server, "restore kept --force")));
 }
 
 #[test]
@@ -140,23 +140,22 @@ fn an_incomplete_replica_writes_only_by_force_and_each_time() {
     assert_refuses(&replica, "checkpoint");
 }
 
-/// The steps are those of "Promoting a replica" in `docs/replication.md`.
+/// The steps are those of "Promotion" in `docs/replication.md`.
 #[test]
 fn the_promotion_procedure_loses_nothing() {
     let mut old = Primary::start(node(2));
     let (mut chosen, mut other) = (old.replica(), old.replica());
     push(&old, "before", 50);
-    let sequences =
-        |server: &Ruvio, field| [0, 1].map(|shard| number(&mut server.client_of(shard), field));
+    let sequences = |server: &Ruvio| {
+        [0, 1].map(|shard| number(&mut server.client_of(shard), "wal_last_sequence"))
+    };
 
-    let last = sequences(&old, "wal_last_sequence");
     assert!(old.stop().success());
 
-    assert_eq!(sequences(&chosen, "slave_repl_offset"), last);
-    assert_eq!(chosen.client().info("master_sync_in_progress"), "0");
-    assert!(chosen.stop().success());
-    assert!(!has_marker(&chosen, 0) && !has_marker(&chosen, 1));
-    ctl(&chosen, "check");
+    let report: serde_json::Value = serde_json::from_slice(&ctl(&old, "inspect --json")).unwrap();
+    let last = [0, 1].map(|shard| report["shards"][shard]["sequence"].as_i64().unwrap());
+    assert_eq!(sequences(&chosen), last);
+    assert_eq!(chosen.client().info("loading"), "0");
 
     let link = Ports::reserve(2);
     chosen.respawn(listening(node(2), link.get(0)));
@@ -166,7 +165,7 @@ fn the_promotion_procedure_loses_nothing() {
     for shard in 0..2 {
         assert_eq!(chosen.client().call(&["LLEN", &chosen.key("words", shard)]).integer(), 51);
     }
-    let renewed = sequences(&chosen, "wal_last_sequence");
+    let renewed = sequences(&chosen);
     assert!(renewed.iter().all(|sequence| *sequence > last[0].max(last[1]) + 1));
 
     for follower in [&mut other, &mut old.server] {

@@ -152,9 +152,10 @@ fn assert_refuses(server: &Ruvio, reason: &str) {
 }
 
 #[track_caller]
-fn ctl(server: &Ruvio, line: &str) {
+fn ctl(server: &Ruvio, line: &str) -> Vec<u8> {
     let mut command = Command::new(binary("ruvio-ctl"));
     command.current_dir(server.dir()).env_remove("RUVIO_DATA_DIR").args(line.split(' '));
     let output = command.output().unwrap();
     assert!(output.status.success(), "{output:?}");
+    output.stdout
 }

@@ -32,8 +32,22 @@ struct State {
     /// Tells a stalled connection that it has been cut.
     cuts: usize,
     connections: usize,
-    sockets: Vec<(usize, TcpStream)>,
+    links: Vec<Link>,
+    keeps_primary_ends: bool,
     recordings: Vec<Vec<u8>>,
+}
+
+struct Link {
+    shard: usize,
+    primary: TcpStream,
+    replica: TcpStream,
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.primary.shutdown(Shutdown::Both).ok();
+        self.replica.shutdown(Shutdown::Both).ok();
+    }
 }
 
 impl Proxy {
@@ -55,7 +69,15 @@ impl Proxy {
     pub(super) fn cut(&self) {
         self.valve.change(|state| {
             state.cuts += 1;
-            state.sockets.drain(..).for_each(|(_, socket)| drop(socket.shutdown(Shutdown::Both)));
+            state.links.clear();
+        });
+    }
+
+    /// Ends the present connections for the replicas, while the primary hears nothing of it.
+    pub(super) fn cut_unnoticed(&self) {
+        self.valve.change(|state| {
+            state.keeps_primary_ends = true;
+            state.links.iter().for_each(|link| drop(link.replica.shutdown(Shutdown::Both)));
         });
     }
 
@@ -69,8 +91,7 @@ impl Proxy {
     pub(super) fn close_port(&self, shard: usize) {
         self.valve.change(|state| {
             state.closed |= 1 << shard;
-            let sockets = state.sockets.extract_if(.., |(owner, _)| *owner == shard);
-            sockets.for_each(|(_, socket)| drop(socket.shutdown(Shutdown::Both)));
+            state.links.retain(|link| link.shard != shard);
         });
     }
 
@@ -142,10 +163,12 @@ impl Valve {
                 thread::spawn(move || {
                     to.set_nodelay(true).ok();
                     valve.relay(&from, &to, is_metered.then_some(cuts), recording);
-                    to.shutdown(Shutdown::Both).ok();
+                    if is_metered || !valve.lock().keeps_primary_ends {
+                        to.shutdown(Shutdown::Both).ok();
+                    }
                 });
             }
-            state.sockets.extend([(shard, primary), (shard, replica)]);
+            state.links.push(Link { shard, primary, replica });
         }
     }
 

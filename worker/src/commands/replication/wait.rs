@@ -3,8 +3,10 @@
 //! Every shard shows its progress on the board, so a wait for forwarded writes needs no state on
 //! their shard, and outlives its restart. The shard is only told that it is watched.
 
-use ruvio_shared::board::{Board, Counter};
+use arrayvec::ArrayVec;
+use ruvio_shared::board::{Board, Counter, Stored};
 use ruvio_shared::resp::Protocol;
+use ruvio_shared::settings::MAX_REPLICAS;
 use ruvio_shared::slot::ShardId;
 use smallvec::SmallVec;
 
@@ -32,7 +34,7 @@ pub(crate) struct Waits {
 
 struct Waiter {
     client: u64,
-    /// The last record that matters on each shard.
+    /// The last record that matters on each shard, of which there is at least one.
     targets: SmallVec<[(ShardId, u64); 2]>,
     goal: Goal,
     timeout: Option<UnixMs>,
@@ -55,23 +57,34 @@ impl Waits {
 }
 
 impl Waiter {
+    /// How many replicas have come far enough on all shards. Two that each have a part are none.
+    fn count_replicas(&self, board: &Board, reach: fn(Stored) -> u64) -> usize {
+        let names_at = |&(shard, sequence): &(ShardId, u64)| {
+            let replicas = board.row(shard).progress.replicas();
+            replicas.filter(move |&(_, stored)| reach(stored) >= sequence).map(|(name, _)| name)
+        };
+        let mut names: ArrayVec<u64, MAX_REPLICAS> = names_at(&self.targets[0]).collect();
+        for target in &self.targets[1..] {
+            names.retain(|name| names_at(target).any(|other| other == *name));
+        }
+        (0..names.len()).filter(|&index| !names[..index].contains(&names[index])).count()
+    }
+
     /// Appends the reply as things stand, and says whether it meets the goal.
     fn answer(&self, board: &Board, has_log: bool, out: &mut Vec<u8>) -> bool {
-        let (mut is_synced_here, mut logged, mut synced) = (has_log, usize::MAX, usize::MAX);
-        for &(shard, sequence) in &self.targets {
-            let progress = &board.row(shard).progress;
-            let counts = progress.count_replicas_with(sequence);
-            is_synced_here &= progress.durable() >= sequence;
-            (logged, synced) = (logged.min(counts[0]), synced.min(counts[1]));
-        }
         // Integers and arrays are the same in both protocols.
         let mut reply = Reply::new(out, Protocol::Resp2);
         match self.goal {
             Goal::Logged { replicas } => {
+                let logged = self.count_replicas(board, |stored| stored.written);
                 reply.count(logged);
                 logged as i64 >= replicas
             }
             Goal::Synced { local, replicas } => {
+                let is_durable =
+                    |&(shard, sequence): &_| board.row(shard).progress.durable() >= sequence;
+                let is_synced_here = has_log && self.targets.iter().all(is_durable);
+                let synced = self.count_replicas(board, |stored| stored.durable);
                 reply.array(2);
                 reply.integer(is_synced_here);
                 reply.count(synced);
@@ -203,7 +216,9 @@ impl Shard {
         row.add(Counter::FullCopies, starts.copies);
         row.add(Counter::Resumptions, starts.resumptions);
         row.add(Counter::HoldsDropped, log.wal.retention.take_dropped());
-        row.progress.set_replicas(primary.replicas().iter().filter_map(|it| it.stored)) | is_news
+        row.progress
+            .set_replicas(primary.replicas().iter().filter_map(|it| Some((it.name, it.stored?))))
+            | is_news
     }
 
     /// Ends the wait of `client`, and gives its reply as things stand.

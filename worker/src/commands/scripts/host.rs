@@ -93,6 +93,10 @@ impl Shard {
             Err(CommandError::new("ERR Can not run script on cluster, 'no-cluster' flag is set."))
         } else if flags.contains(ScriptFlags::NO_WRITES) {
             Ok(Access::Reads)
+        } else if self.settings().is_replica() {
+            Err(CommandError::new(
+                "READONLY Can not run script with write flag on readonly replica",
+            ))
         } else if access == Access::Reads {
             Err(CommandError::new(
                 "ERR Can not execute a script with write flag using *_ro command.",
