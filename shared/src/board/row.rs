@@ -103,6 +103,8 @@ metrics! {
         UnsavedChanges,
         CheckpointBytes,
         WalBytes,
+        /// The first record of the hot partition that a change stream still needs, or 0.
+        HotLogNeeded,
         /// This and the next three are 0 or 1.
         IsSaving,
         SaveFailed,

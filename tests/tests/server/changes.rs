@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use ruvio_tests::{Builder, Client, PATIENCE, Ruvio, Value, binary, eventually};
+use ruvio_tests::{
+    Builder, Client, PATIENCE, Ruvio, Signal, Value, binary, eventually, is_alive, signal,
+};
 
 /// Small segments, quick syncs, and no checkpoint unasked.
 fn logged() -> Builder {
@@ -164,6 +166,28 @@ fn each_shard_has_its_own_stream_whichever_port_took_the_write() {
     assert_eq!(subscribe(&mut stream, "FROM 1:0"), "1:0");
     run_all(&mut server.client(), &format!("SET {} v; SET {key} v", server.key("k", 0)));
     assert_eq!(next_frame(&mut stream), ["change", "1:1", "0", "put", &key, "nil"]);
+}
+
+#[test]
+fn shard_0_streams_the_hot_partition_through_checkpoints_and_kills() {
+    let server = logged().shards(2).env("RUVIO_HOT_KEYS", "*").start();
+    assert!(server.client_of(1).run("CHANGES SUBSCRIBE FROM 2:NOW").error().contains("shard 1"));
+    let (mut stream, mut writer) = (server.client(), server.client_of(1));
+    assert_eq!(subscribe(&mut stream, "FROM 2:NOW VALUES"), "2:0");
+    expect_resync(&server, "2:1", "beyond");
+    fill(&mut writer, 1000);
+    writer.run("SAVE");
+    (0..1000).for_each(|key| assert_eq!(next_frame(&mut stream)[4], key.to_string()));
+
+    let partition = writer.info("hot_partition");
+    let pid = partition.split(['=', ',']).nth(1).unwrap().parse().unwrap();
+    signal(pid, Signal::SIGKILL);
+    eventually("the worker is dead", || !is_alive(pid));
+    eventually("the partition is back", || !server.client().run("GET 0").is_error());
+    run_all(&mut server.client(), "SET lock a; DEL lock");
+    assert_eq!(next_frame(&mut stream), ["change", "2:1001", "0", "put", "lock", "a"]);
+    expect(&mut stream, &["0 del lock nil"]);
+    expect(&mut subscriber(&server, "FROM 2:1001"), &["0 del lock nil"]);
 }
 
 #[test]

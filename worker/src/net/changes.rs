@@ -7,6 +7,7 @@ use crate::session::Session;
 impl Worker {
     #[inline]
     pub(super) fn feed_subscribers(&mut self) {
+        self.shard.share_hot_hold();
         // A shard that is behind may not know that a user has lost a right.
         if self.shard.changes.is_idle() || self.has_stopped_serving() || self.shard.is_behind() {
             return;

@@ -3,6 +3,7 @@
 //! Invariant: no cursor is handed out before its record is durable, so no crash can give its
 //! number to another record.
 
+mod hot_hold;
 mod options;
 mod reader;
 mod subscriber;
@@ -18,6 +19,7 @@ use super::help::help;
 use super::prelude::*;
 use super::{Client, Command, Modes, Shard};
 use crate::persistence::Background;
+use crate::persistence::wal::Hold;
 
 const NO_LOG: CommandError =
     CommandError::new("ERR CHANGES needs a durability profile with a WAL: everysec or always");
@@ -50,6 +52,8 @@ pub(crate) struct Changes {
     subscribers: HashMap<u64, Subscriber, RandomState>,
     /// Reads the log for all of them, a slice for each in turn.
     helper: Option<Background>,
+    /// What the hot partition keeps for the subscribers on shard 0, and after which record.
+    hot_hold: Option<(u64, Hold)>,
 }
 
 impl Changes {
@@ -113,14 +117,14 @@ fn changes_help(_: &mut Keyspace, _: Args, reply: &mut Reply) -> Outcome {
 impl Shard {
     /// Moves a client's stream on, and says whether its session now has something to do.
     pub(crate) fn feed_subscriber(&mut self, mailbox: Mailbox) -> bool {
-        let Changes { subscribers, helper } = &mut self.changes;
+        let Changes { subscribers, helper, .. } = &mut self.changes;
         let log = self.storage.as_mut().and_then(|storage| storage.log.as_mut());
         let (Some(subscriber), Some(helper), Some(log)) =
             (subscribers.get_mut(&mailbox.client.id), helper, log)
         else {
             return false;
         };
-        let durable = match subscriber.partition() {
+        let durable = match subscriber.cursor.partition {
             own if own == self.start.shard => log.wal.durable(),
             hot => self.board.row(hot).progress.durable(),
         };
@@ -132,7 +136,7 @@ impl Shard {
             return;
         }
         client.modes.remove(Modes::STREAMING);
-        let Changes { subscribers, helper } = &mut self.changes;
+        let Changes { subscribers, helper, .. } = &mut self.changes;
         if let (Some(subscriber), Some(helper)) = (subscribers.remove(&client.id), helper) {
             // A client that is being dismissed would wait for its reply for ever.
             client.is_parked &= subscriber.is_answered();

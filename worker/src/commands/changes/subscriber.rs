@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 
 use ruvio_shared::data_dir::ShardFiles;
 use ruvio_shared::resp::{Protocol, Reply};
-use ruvio_shared::slot::ShardId;
 
 use super::options::{Cursor, Filter};
 use super::reader::{Reader, Slice};
@@ -38,11 +37,11 @@ pub(crate) struct Mailbox<'a> {
 
 pub(super) struct Subscriber {
     /// Every event up to here has gone to its output.
-    cursor: Cursor,
+    pub(super) cursor: Cursor,
     phase: Phase,
     /// Why its stream must end in `resync`.
     loss: Option<&'static str>,
-    /// Only this shard's own log can be held.
+    /// `None` for the hot partition's log, which that worker holds.
     hold: Option<Hold>,
     /// Its reader is either here or with the helper, who returns it through `slice`.
     reader: Option<Box<Reader>>,
@@ -83,10 +82,6 @@ impl Subscriber {
             told: (from.sequence, Instant::now()),
             awaits_cursor: false,
         }
-    }
-
-    pub(super) fn partition(&self) -> ShardId {
-        self.cursor.partition
     }
 
     pub(super) fn is_answered(&self) -> bool {
