@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use ruvio_tests::{
-    Builder, Client, PATIENCE, Ruvio, Signal, Value, binary, eventually, is_alive, signal,
+    Builder, Client, PATIENCE, Ports, Ruvio, Signal, Value, binary, eventually, is_alive, signal,
 };
 
 /// Small segments, quick syncs, and no checkpoint unasked.
@@ -218,14 +218,28 @@ fn what_cannot_be_served_is_refused_and_the_connection_goes_on() {
 }
 
 #[test]
-fn a_replica_refuses() {
-    // It stands in for a primary that never answers.
-    let primary = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let server = logged()
-        .env("RUVIO_REPLICATION_ROLE", "replica")
-        .env("RUVIO_REPLICATION_PRIMARY", primary.local_addr().unwrap())
-        .start();
-    assert!(server.client().run("CHANGES SUBSCRIBE").error().contains("on a replica"));
+fn a_replica_refuses_and_once_promoted_knows_no_old_cursor() {
+    let (link, builder) = (Ports::reserve(1), logged().env("RUVIO_CDC_RETAIN_BYTES", 1 << 30));
+    let address = format!("127.0.0.1:{}", link.get(0));
+    let start_as = |role: &str, variable: &str| {
+        builder.clone().env("RUVIO_REPLICATION_ROLE", role).env(variable, &address).start()
+    };
+    let mut replica = start_as("replica", "RUVIO_REPLICATION_PRIMARY");
+    let refuses = |replica: &Ruvio| {
+        assert!(replica.client().run("CHANGES SUBSCRIBE").error().contains("on a replica"));
+    };
+    refuses(&replica);
+    let primary = start_as("primary", "RUVIO_REPLICATION_LISTEN");
+    primary.client().run("SET k old");
+    let cursor = subscribe(&mut primary.client(), "");
+    eventually("the replica has it", || replica.client().run("GET k") == Value::bulk("old"));
+    refuses(&replica);
+
+    primary.stop();
+    replica.respawn(builder);
+    assert!(replica.comes_up());
+    replica.client().run("SET k new");
+    expect_resync(&replica, &cursor, "older");
 }
 
 #[test]

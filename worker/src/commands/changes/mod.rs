@@ -38,7 +38,7 @@ const SUBSCRIBED: CommandError =
 #[rustfmt::skip]
 pub(super) static FAMILY: Family = Family { group: "server", acl: Acl::empty(), commands: &[
     container("changes", &[
-        server_row("changes|subscribe", -2, &[NOSCRIPT], subscribe).acl(Acl::READ)
+        server_row("changes|subscribe", -2, &[NOSCRIPT, LOADING, STALE], subscribe).acl(Acl::READ)
             .doc("[FROM shard:sequence | FROM NOW] [MATCH pattern] [TYPES type,...] [VALUES]", "Streams this shard's durable changes."),
         row("changes|help", 2, &[LOADING, STALE], &[], changes_help)
             .doc("", "Lists these subcommands."),
