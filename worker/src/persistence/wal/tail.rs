@@ -127,6 +127,6 @@ fn open_segment(files: &ShardFiles, first_sequence: u64) -> Result<SegmentReader
     match files.disk.open(&files.segment(first_sequence)) {
         Ok(file) => Ok(SegmentReader::live(files, first_sequence, file)?),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Lost::Trimmed(first_sequence)),
-        Err(error) => Err(Damage::new(&files.segment(first_sequence), 0, error).into()),
+        Err(error) => Err(Damage::new(files.segment(first_sequence), 0, error).into()),
     }
 }
