@@ -159,6 +159,10 @@ impl<'a> Feeder<'a> {
         // Four parts to the image's one, so that writes need not slow down for a copy to end.
         self.tail.read(head.written, 4 * BLOCK_BYTES, send).map_err(io::Error::other)?;
         self.hold.move_to(self.tail.position());
+        // An open segment outlives its deletion, so a replica can lose its hold and still catch up.
+        if self.hold.is_dropped() && self.tail.position() == head.written {
+            self.hold = self.feed.retention.hold(head.written);
+        }
         if let Some(reader) = &mut self.image {
             let block = reader.as_mut().map(Reader::next_block).transpose();
             match block.map_err(io::Error::other)?.flatten() {

@@ -158,8 +158,9 @@ fn a_full_copy_ends_under_steady_writes_with_a_tiny_limit_and_frequent_checkpoin
             eventually("the replica serves", || reader.run("GET ballast") == Value::bulk("saved"));
             assert_eq!(syncs(&primary)[0], 1);
         });
+        let mut writer = primary.client();
         while !copier.is_finished() {
-            fill(&primary, "steady", 1);
+            writer.pipeline(["INCR steady"; 8]);
         }
     });
     catch_up(&primary, &replica);

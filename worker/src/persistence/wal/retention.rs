@@ -35,6 +35,10 @@ impl Hold {
     pub(crate) fn move_to(&self, position: u64) {
         self.0.fetch_max(position, Relaxed);
     }
+
+    pub(crate) fn is_dropped(&self) -> bool {
+        self.0.load(Relaxed) == DROPPED
+    }
 }
 
 impl Retention {
@@ -113,6 +117,7 @@ mod tests {
         let (near, far) = (retention.hold(25), retention.hold(19));
         assert_eq!(retention.count_needless(&COVERED), 2);
         far.move_to(21);
+        assert!(far.is_dropped() && !near.is_dropped());
         near.move_to(30);
         assert_eq!(retention.count_needless(&COVERED), 3);
         drop(near);
