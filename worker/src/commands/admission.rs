@@ -16,7 +16,7 @@ const COMPUTED_BYTES: usize = (32 << 10) + FORESEEN_BYTES;
 
 impl Shard {
     /// Whether `command` must wait for a running checkpoint.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn holds_back(
         &mut self,
         client: &Client,
@@ -28,6 +28,7 @@ impl Shard {
             && self.disturbs_checkpoint(client, command, arguments)
     }
 
+    #[inline(never)]
     fn disturbs_checkpoint(
         &mut self,
         client: &Client,

@@ -14,7 +14,7 @@ pub(super) const REPLY_TOO_LONG: CommandError =
 impl Shard {
     /// Runs `command`, which `table::resolve` found for `arguments`, and appends its reply to `out`.
     /// If it must wait, the client is parked instead.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn execute(
         &mut self,
         client: &mut Client,
@@ -72,7 +72,10 @@ impl Shard {
         let (start, room) = (out.len(), self.start.settings.requests.max_output_buffer_bytes);
         let admitted =
             if command.flags.contains(Flag::WRITE) { self.admit(arguments) } else { Ok(()) };
-        let attempt = admitted.and_then(|()| self.attempt(client, command, arguments, room, out));
+        let attempt = match admitted {
+            Ok(()) => self.attempt(client, command, arguments, room, out),
+            Err(error) => Err(error),
+        };
         self.settle().and(attempt).unwrap_or_else(|error| {
             out.truncate(start);
             self.refuse(client, &error.completed(arguments), out);

@@ -56,6 +56,7 @@ impl Keyspace {
         self.expiry.is_paused = is_paused;
     }
 
+    #[inline(never)]
     fn sweep_due(&mut self, budget: usize) -> bool {
         if self.expiry.is_paused || self.dropping_time() <= self.expiry.earliest {
             self.expiry.met.take();

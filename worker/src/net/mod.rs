@@ -172,6 +172,7 @@ impl Worker {
                     self.accept_clients();
                 }
                 self.tls.begin_turn(self.now);
+                self.answer_waits();
                 self.read_links();
                 self.serve_sessions();
             }

@@ -34,6 +34,15 @@ impl Worker {
         Ok(has_more)
     }
 
+    /// Lets a turn that an acknowledgement has begun send the replies that waited for it.
+    #[inline]
+    pub(super) fn answer_waits(&mut self) {
+        if self.shard.waits.len() > 0 {
+            self.shard.report_progress();
+            self.hand_out_mail();
+        }
+    }
+
     /// Tells the other side, and those who wait, what the turn has stored.
     pub(super) fn report_progress(&mut self) {
         let shard = &mut self.shard;

@@ -114,13 +114,13 @@ impl<'a> Feeder<'a> {
 
     fn run(&mut self) -> io::Result<std::convert::Infallible> {
         loop {
-            self.hear_replica()?;
             let (head, before) = (self.feed.state().head, self.tail.position());
             self.wire.flush()?;
             if self.wire.is_flushed() {
                 self.send_more(head)?;
                 self.wire.flush()?;
             }
+            self.hear_replica()?;
             let naps = self.tail.position() > before && !head.is_awaited;
             if let Some(time) = self.plan_sleep(naps) {
                 self.vigil.sleep(time)?;

@@ -47,7 +47,7 @@ enum Goal {
 }
 
 impl Waits {
-    pub(in crate::commands) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.waiters.len()
     }
 

@@ -15,7 +15,7 @@ use super::format::{
 
 const READ_BYTES: usize = 256 << 10;
 /// At the end of a live log, most of what lies ahead is yet to be written.
-const LIVE_READ_BYTES: usize = 16 << 10;
+const LIVE_READ_BYTES: usize = 4 << 10;
 
 pub(super) struct SegmentReader {
     path: PathBuf,
