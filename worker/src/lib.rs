@@ -11,7 +11,8 @@
 //! `persistence` stands beside them: it takes the keyspace's records and images to the disk.
 //! So do `replication`, which takes them to other servers, `scripting`, which runs Lua for the
 //! commands, and `acl`, which knows what each user may do.
-//! `hot` keeps the copies of hot keys that all shards read.
+//! `hot` keeps the copies of hot keys that all shards read, and `rdb` reads and writes values in
+//! Redis's format.
 
 mod acl;
 mod buffer;
@@ -26,6 +27,7 @@ mod memory;
 mod net;
 pub mod offline;
 mod persistence;
+mod rdb;
 mod replication;
 mod scripting;
 mod session;
