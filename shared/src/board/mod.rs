@@ -3,27 +3,35 @@
 //! Invariant: each word has one writer at a time, so there is no lock for a dead or stopped
 //! process to hold.
 
+mod histogram;
 mod hot_table;
+mod ledger;
 mod orders;
 mod progress;
 mod row;
 mod seats;
 mod segment;
+mod spikes;
 mod statistics;
 
 use std::io;
+use std::ops::Range;
 
+pub use self::histogram::Histogram;
 pub use self::hot_table::HotTable;
+pub use self::ledger::{CommandFigures, Ledger, MAX_COMMANDS, MAX_NAME_BYTES, Tally};
 pub use self::orders::PauseEnds;
 pub use self::progress::{Progress, Stored};
 pub use self::row::{Counter, Database, Exit, Gauge, MAX_DATABASES, Metric, Row, ShardState};
 use self::seats::Bucket;
 pub use self::seats::Seat;
 use self::segment::Segment;
+pub use self::spikes::{History, Spike};
 use crate::settings::Settings;
 use crate::slot::ShardId;
 
-/// One [`Row`] a worker, then the [`HotTable`] if there is one, then each worker's buckets of [`Seat`]s.
+/// One [`Row`] a worker, one [`Ledger`] a worker, the [`HotTable`] if there is one, then each
+/// worker's buckets of [`Seat`]s.
 pub struct Board {
     segment: Segment,
     shards: u16,
@@ -82,11 +90,30 @@ impl Board {
         unsafe { std::slice::from_raw_parts(memory.cast(), self.shards.into()) }
     }
 
+    /// Every worker's number, the hot partition's included.
+    pub fn shards(&self) -> Range<ShardId> {
+        0..self.shards
+    }
+
+    #[inline]
+    pub fn ledger(&self, shard: ShardId) -> &Ledger {
+        &self.ledgers()[usize::from(shard)]
+    }
+
+    #[inline]
+    fn ledgers(&self) -> &[Ledger] {
+        let (memory, rows_bytes) = (self.segment.memory(), size_of_val(self.rows()));
+        // SAFETY: as for the rows. The ledgers lie behind those, and need no stricter alignment.
+        unsafe {
+            std::slice::from_raw_parts(memory.byte_add(rows_bytes).cast(), self.shards.into())
+        }
+    }
+
     #[inline]
     pub fn hot_table(&self) -> Option<&HotTable> {
-        let (memory, rows_bytes) = (self.segment.memory(), size_of_val(self.rows()));
-        // SAFETY: as for the rows. The table lies behind those, and needs no stricter alignment.
-        self.has_hot_table.then(|| unsafe { &*memory.byte_add(rows_bytes).cast() })
+        let (memory, start) = (self.segment.memory(), bytes_before_buckets(self.shards, false));
+        // SAFETY: as for the rows. The table lies behind the ledgers, and needs no stricter alignment.
+        self.has_hot_table.then(|| unsafe { &*memory.byte_add(start).cast() })
     }
 
     fn buckets(&self, shard: ShardId) -> &[Bucket] {
@@ -105,9 +132,12 @@ impl Board {
     }
 }
 
+#[inline]
 fn bytes_before_buckets(shards: u16, has_hot_table: bool) -> usize {
     const { assert!(align_of::<HotTable>() <= align_of::<Row>()) };
-    usize::from(shards) * size_of::<Row>() + usize::from(has_hot_table) * size_of::<HotTable>()
+    const { assert!(align_of::<Ledger>() == align_of::<Row>()) };
+    usize::from(shards) * (size_of::<Row>() + size_of::<Ledger>())
+        + usize::from(has_hot_table) * size_of::<HotTable>()
 }
 
 #[cfg(test)]

@@ -341,6 +341,6 @@ impl Row {
 
 /// With one writer, a load and a store do the work of a locked add at a fraction of its cost.
 #[inline]
-fn increase(word: &AtomicU64, amount: u64) {
+pub(super) fn increase(word: &AtomicU64, amount: u64) {
     word.store(word.load(Relaxed).wrapping_add(amount), Relaxed);
 }

@@ -19,8 +19,8 @@ use crate::slot::ShardId;
 const WORDS_PER_BUCKET: usize = 16;
 /// With so few on average, one bucket in 200,000 spills.
 const PARTIES_PER_BUCKET: usize = 4;
-/// Half of the shared memory that a container has by default.
-const MAX_BYTES: usize = 32 << 20;
+/// What the rest of the largest board leaves of the shared memory that a container has by default.
+const MAX_BYTES: usize = 28 << 20;
 const COUNT_MASK: u64 = u32::MAX as u64;
 
 #[repr(C, align(128))]
@@ -109,7 +109,7 @@ fn claim<T>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::board::Row;
+    use crate::board::bytes_before_buckets;
     use crate::settings::MAX_SHARDS;
 
     fn party(number: u64) -> u64 {
@@ -157,8 +157,10 @@ mod tests {
 
     #[test]
     fn the_largest_board_fits_a_container() {
-        let shards = usize::from(MAX_SHARDS);
+        let shards = usize::from(MAX_SHARDS + 1);
         let buckets = buckets_per_shard(shards, usize::MAX);
-        assert!(shards * (size_of::<Row>() + buckets * size_of::<Bucket>()) < 48 << 20);
+        let bytes =
+            bytes_before_buckets(MAX_SHARDS + 1, true) + shards * buckets * size_of::<Bucket>();
+        assert!(bytes < 62 << 20, "{bytes}");
     }
 }

@@ -11,6 +11,7 @@ impl Board {
     pub fn reset_statistics(&self, shard: ShardId) {
         let row = self.row(shard);
         row.add(Counter::ResetRequests, 1);
+        self.ledger(shard).ask_for_reset();
         for &counter in Counter::ALL {
             row.set_baseline(counter, self.total(counter));
         }
