@@ -4,6 +4,7 @@
 mod full_disk;
 mod kills;
 mod libraries;
+mod prometheus;
 mod protected_mode;
 mod tls;
 

@@ -24,6 +24,7 @@ mod hot;
 mod keyspace;
 mod long_double;
 mod memory;
+pub mod metrics;
 mod net;
 pub mod offline;
 mod persistence;

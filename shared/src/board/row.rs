@@ -116,6 +116,8 @@ metrics! {
         IsFollowing,
         IsCopying,
         PrimaryHeardAtMs,
+        /// The primary's time up to which a replica has all its records, or 0.
+        FollowedUntilMs,
         /// The most CPU time that one turn of the loop has taken.
         LongestTurnCpuMicros,
         /// The server's total of `ResetRequests` when the longest turn was last cleared.
@@ -148,7 +150,7 @@ pub enum ShardState {
 }
 
 impl ShardState {
-    const ALL: [Self; 5] =
+    pub const ALL: [Self; 5] =
         [Self::Starting, Self::Ready, Self::Stalled, Self::Restarting, Self::Failed];
 }
 

@@ -5,8 +5,7 @@ use std::path;
 use super::{SETTINGS, Settings};
 
 /// What holds while the feature behind a name is absent. Clients ask for these before they start.
-const ABSENT_FEATURES: &[(&str, &str)] =
-    &[("save", ""), ("appendonly", "no"), ("metrics-token", "")];
+const ABSENT_FEATURES: &[(&str, &str)] = &[("save", ""), ("appendonly", "no")];
 
 impl Settings {
     /// Every name that `CONFIG GET` knows, with its value.

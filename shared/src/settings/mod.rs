@@ -10,6 +10,7 @@ mod event_classes;
 mod file;
 mod hot_keys;
 mod layers;
+mod metrics;
 mod render;
 mod replication;
 mod secret;

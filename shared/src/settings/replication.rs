@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use toml::Value;
 
 use super::syntax::{Address, HostName, Syntax};
-use super::validate::is_loopback;
+use super::validate::{is_loopback, overlap};
 use super::{EventClasses, Layers, Secret, Settings};
 use crate::slot::ShardId;
 
@@ -141,12 +141,4 @@ impl Layers {
             ));
         }
     }
-}
-
-/// Whether two rows of listeners, each an address and a number of ports, share a socket address.
-fn overlap((one, one_len): (SocketAddr, u16), (other, other_len): (SocketAddr, u16)) -> bool {
-    let shares_ip =
-        one.ip() == other.ip() || one.ip().is_unspecified() || other.ip().is_unspecified();
-    let lower_len = if one.port() < other.port() { one_len } else { other_len };
-    shares_ip && one.port().abs_diff(other.port()) < lower_len
 }

@@ -57,6 +57,10 @@ declare_settings! {
     /// How long a shutdown waits for the workers before it kills them.
     shutdown_grace_ms: u64 = 30_000, MILLISECONDS,
         "RUVIO_SHUTDOWN_GRACE_MS", "shutdown-grace-ms";
+    /// Where shard 0's metrics are served over HTTP, such as 127.0.0.1:9121. Each further shard
+    /// takes the next port. Unless it is set, they are not served.
+    metrics_address: Option<SocketAddr> = None, Optional(Address),
+        "RUVIO_METRICS_ADDR", "metrics-address";
     /// Which keyspace events are published, in Redis's letters: KEA for the usual ones, Ex for
     /// expired keys alone.
     notify_keyspace_events: EventClasses = EventClasses::empty(), Letters,
@@ -190,6 +194,9 @@ declare_settings! {
         /// What a primary and its replicas must both know. While it is empty, requirepass is used.
         replication_password: Secret = Secret::default(), Hidden,
             "RUVIO_REPLICATION_PASSWORD", "replication-password";
+        /// The bearer token that a scrape must send. It is required unless metrics_address is loopback.
+        metrics_token: Secret = Secret::default(), Hidden,
+            "RUVIO_METRICS_TOKEN", "metrics-token";
         /// The file for ACL SAVE and ACL LOAD. If it exists at startup, it is the list of users.
         acl_file: Option<PathBuf> = None, Optional(FilePath),
             "RUVIO_ACL_FILE", "acl-file";

@@ -37,6 +37,31 @@ fn assert_warns(overrides: &[&str], expected: &str) {
 }
 
 #[test]
+fn metrics_ports_keep_clear_of_the_others() {
+    let primary = ["RUVIO_REPLICATION_ROLE=primary", "RUVIO_REPLICATION_LISTEN=127.0.0.1:7000"];
+    let with = |address| [&primary[..], &["--shards=4", "RUVIO_HOT_KEYS=a*", address]].concat();
+    let resp = "metrics port range overlaps the RESP listener range";
+    let replication = "replication port range overlaps the metrics listener range";
+    assert_refused("", &with("--metrics-address=127.0.0.1:6376"), resp);
+    assert_refused("", &with("--metrics-address=127.0.0.1:6382"), resp);
+    assert_refused("", &with("--metrics-address=127.0.0.1:6997"), replication);
+    assert_refused("", &with("--metrics-address=127.0.0.1:7004"), replication);
+    assert_refused("", &with("--metrics-address=127.0.0.1:65533"), "past 65535");
+    assert!(merge("", &with("--metrics-address=127.0.0.1:6375")).is_ok());
+    assert!(merge("", &with("--metrics-address=127.0.0.1:7005")).is_ok());
+    assert_eq!(settings("metrics_address = ''", &[]).metrics_address, None);
+}
+
+#[test]
+fn public_metrics_need_a_token_that_can_be_sent() {
+    let public = "RUVIO_METRICS_ADDR=0.0.0.0:9121";
+    assert_refused("", &[public], "set security.metrics_token (RUVIO_METRICS_TOKEN)");
+    assert_refused("", &[public, "RUVIO_METRICS_TOKEN=sesame\n"], "cannot be sent");
+    assert!(merge("", &[public, "RUVIO_METRICS_TOKEN=sesame"]).is_ok());
+    assert_warns(&["RUVIO_METRICS_TOKEN=sesame"], "guards nothing");
+}
+
+#[test]
 fn each_layer_overrides_the_one_before() {
     assert_eq!(settings("", &[]).shards, 1);
     assert_eq!(settings("shards = 2", &["RUVIO_SHARDS="]).shards, 2);

@@ -8,8 +8,6 @@ const UNSUPPORTED: &[(&str, &str, &str)] = &[
     ("slowlog_max_len", "RUVIO_SLOWLOG_MAX_LEN", ""),
     ("latency_histograms", "RUVIO_LATENCY_HISTOGRAMS", ""),
     ("key_stats", "RUVIO_KEY_STATS", ""),
-    ("metrics_address", "RUVIO_METRICS_ADDR", "metrics-address"),
-    ("security.metrics_token", "RUVIO_METRICS_TOKEN", ""),
     ("", "", "licenses"),
 ];
 

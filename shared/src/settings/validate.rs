@@ -1,6 +1,6 @@
 //! The checks that need more than one setting, made once all layers are merged.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use super::{Connections, Layers, Mode, PortMode, Protocol, Settings};
 
@@ -34,6 +34,7 @@ impl Layers {
         self.check_script_time();
         self.check_tls();
         self.check_replication();
+        self.check_metrics();
         self.check_headroom("memory.max_shard_bytes", self.settings.memory.max_shard_bytes);
         self.check_headroom("memory.max_process_bytes", self.settings.memory.max_process_bytes);
         if !is_loopback(self.settings.address.ip()) {
@@ -184,4 +185,15 @@ impl Layers {
 
 pub(super) fn is_loopback(ip: IpAddr) -> bool {
     ip.to_canonical().is_loopback()
+}
+
+/// Whether two rows of listeners, each an address and a number of ports, share a socket address.
+pub(super) fn overlap(
+    (one, one_len): (SocketAddr, u16),
+    (other, other_len): (SocketAddr, u16),
+) -> bool {
+    let shares_ip =
+        one.ip() == other.ip() || one.ip().is_unspecified() || other.ip().is_unspecified();
+    let lower_len = if one.port() < other.port() { one_len } else { other_len };
+    shares_ip && one.port().abs_diff(other.port()) < lower_len
 }

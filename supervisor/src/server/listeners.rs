@@ -89,7 +89,7 @@ impl Listeners {
 }
 
 /// Listens on `first` and the ports after it.
-fn bind_row(first: SocketAddr, ports: u16, setting: &str) -> Result<Vec<TcpListener>> {
+pub(super) fn bind_row(first: SocketAddr, ports: u16, setting: &str) -> Result<Vec<TcpListener>> {
     let bind_port = |offset| {
         let mut address = first;
         address.set_port(first.port() + offset);

@@ -13,6 +13,7 @@ mod publisher;
 mod register;
 mod relay;
 mod rounds;
+mod scrapes;
 mod shard;
 mod storage;
 mod worker;
@@ -55,6 +56,7 @@ pub(crate) fn run(Invocation { mut settings, users, forces_promotion }: Invocati
     })?;
     let cores = cores::choose(&settings.cpu_set);
     let start = Start { tls, ..start_message(settings, users, &board, storage.as_ref())? };
+    scrapes::serve(&start)?;
     Supervisor::new(start, cores, listeners, &board, storage)?.run(signals)
 }
 

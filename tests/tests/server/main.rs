@@ -14,6 +14,7 @@ mod harness;
 mod hot_keys;
 mod limits;
 mod memory;
+mod metrics;
 mod notifications;
 mod persistence;
 mod protocol;

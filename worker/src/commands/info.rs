@@ -58,6 +58,10 @@ pub(super) fn info(Context { shard, .. }: &mut Context, args: Args, reply: &mut 
         report.heading(title);
         section(shard, &mut report);
     }
+    if asked("prometheus") {
+        let (start, now) = (&shard.start, shard.keyspace.now());
+        report.text += &crate::metrics::render(start, &shard.board, start.shard, now);
+    }
     reply.verbatim(report.text);
     Ok(())
 }

@@ -35,6 +35,11 @@ impl Keyspace {
         self.horizon = self.horizon.max(time);
     }
 
+    /// On a replica, the latest time given to [`Self::follow_time`], or 0.
+    pub(crate) fn followed_until(&self) -> UnixMs {
+        self.horizon
+    }
+
     /// What has expired before this time may be dropped.
     #[inline]
     pub(super) fn dropping_time(&self) -> UnixMs {

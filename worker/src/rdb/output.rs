@@ -66,7 +66,9 @@ impl<W: Write> Output<W> {
         match length {
             0..0x40 => self.byte(length as u8),
             0x40..0x4000 => self.raw(&(length as u16 | 0x4000).to_be_bytes()),
-            0x4000..=0xffff_ffff => self.byte(prefix::LENGTH_32).raw(&(length as u32).to_be_bytes()),
+            0x4000..=0xffff_ffff => {
+                self.byte(prefix::LENGTH_32).raw(&(length as u32).to_be_bytes())
+            }
             _ => self.byte(prefix::LENGTH_64).raw(&length.to_be_bytes()),
         }
     }

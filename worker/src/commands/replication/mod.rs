@@ -58,6 +58,7 @@ impl Shard {
                 row.set(Gauge::IsFollowing, (replica.is_linked() && is_complete).into());
                 row.set(Gauge::IsCopying, (replica.is_linked() && !is_complete).into());
                 row.set(Gauge::PrimaryHeardAtMs, replica.heard_at.unwrap_or(0));
+                row.set(Gauge::FollowedUntilMs, self.keyspace.followed_until());
             }
         }
     }
