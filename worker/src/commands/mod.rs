@@ -16,6 +16,7 @@ mod connection;
 mod context;
 mod databases;
 mod dispatch;
+mod dump;
 mod error;
 mod expire;
 mod functions;
@@ -91,6 +92,7 @@ static FAMILIES: &[&Family] = &[
     &geo::FAMILY,
     &json::FAMILY,
     &keys::FAMILY,
+    &dump::FAMILY,
     &expire::FAMILY,
     &scan::FAMILY,
     &sort::FAMILY,

@@ -37,6 +37,13 @@ enum Format {
     Frequency,
 }
 
+/// How a key was used on the server that it comes from.
+#[derive(Clone, Copy)]
+pub(crate) enum Usage {
+    IdleSeconds(u64),
+    Frequency(u8),
+}
+
 pub(super) struct Access {
     format: Format,
     now: UnixMs,
@@ -151,6 +158,20 @@ impl Keyspace {
     /// What OBJECT FREQ answers, if accesses are counted.
     pub(crate) fn frequency(&self, entry: &Entry) -> Option<u32> {
         (self.access.format == Format::Frequency).then(|| self.access.count(entry))
+    }
+
+    /// Does nothing unless the eviction policy keeps that kind of `usage`.
+    pub(crate) fn set_usage(&self, entry: &Entry, usage: Usage) {
+        // The longest idle time leaves half of the clock's range for the key to go on ageing.
+        let idle_for = |seconds: u64, bits: u32| {
+            low_bits((self.now / 1000).saturating_sub(seconds.min(1 << (bits - 1))), bits)
+        };
+        entry.set_access(match (self.access.format, usage) {
+            (Format::Seconds, Usage::IdleSeconds(seconds)) => idle_for(seconds, 24),
+            (Format::Recency, Usage::IdleSeconds(seconds)) => idle_for(seconds, 23),
+            (Format::Frequency, Usage::Frequency(count)) => counted(count.into(), self.now),
+            _ => return,
+        });
     }
 
     /// Keeps old accesses from looking new as the clock wraps. Due about every 100 ms.

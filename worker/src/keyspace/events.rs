@@ -7,7 +7,7 @@
 use ruvio_shared::settings::EventClasses as Class;
 
 use super::notices::Notices;
-use super::{Door, Entry, Lifetime};
+use super::{Door, Entry, Keyspace, Lifetime};
 use crate::codec::Encode;
 
 #[derive(Clone, Copy)]
@@ -25,6 +25,7 @@ impl Event {
     pub(super) const RENAME_TO: Self = Self::new(Class::GENERIC, "rename_to");
     pub(super) const MOVE_FROM: Self = Self::new(Class::GENERIC, "move_from");
     pub(super) const MOVE_TO: Self = Self::new(Class::GENERIC, "move_to");
+    const RESTORE: Self = Self::new(Class::GENERIC, "restore");
     pub(super) const EXPIRED: Self = Self::new(Class::EXPIRED, "expired");
     pub(super) const EVICTED: Self = Self::new(Class::EVICTED, "evicted");
     pub(super) const MEMBERS_EXPIRED: Self = Self::new(Class::HASH, "hexpired");
@@ -83,6 +84,31 @@ impl Notices {
             self.add_event_about(database, key, event, &members);
         }
         self.draft.0 = events;
+    }
+}
+
+impl Keyspace {
+    /// Lets `build` give `key` a whole new value, which is announced as restored and not edit by
+    /// edit. If it fails, the key is as it was.
+    pub(crate) fn implant<E>(
+        &mut self,
+        key: &[u8],
+        build: impl FnOnce(&mut Self) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let old = self.open(key).entry().map(Entry::kind);
+        let classes = self.notices.mute();
+        let built = self.all_or_nothing(build);
+        self.notices.want_events(classes);
+        built?;
+        let (new, notices) = (self.peek(key).map(Entry::kind), &mut self.notices);
+        if let Some(new) = new {
+            notices.add_event(self.selected, key, Event::NEW);
+            notices.add_event(self.selected, key, Event::RESTORE);
+            old.inspect(|&old| notices.add_overwriting(self.selected, key, old, new));
+        } else if old.is_some() {
+            notices.add_event(self.selected, key, Event::DEL);
+        }
+        Ok(())
     }
 }
 

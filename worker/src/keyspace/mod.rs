@@ -30,6 +30,7 @@ mod undo;
 use std::cell::{Cell, RefCell, RefMut};
 
 use access::Access;
+pub(crate) use access::Usage;
 use database::Database;
 pub(crate) use defragment::{Pass, Reach};
 pub(crate) use digest::{Digest, EFFECT_KINDS, Effect};
@@ -54,6 +55,7 @@ pub(crate) type UnixMs = u64;
 
 /// How many expired keys RANDOMKEY draws before it looks through the table in order.
 const MAX_RANDOM_DRAWS: usize = 100;
+const MAX_INFLATION_BYTES: usize = 1 << 30;
 
 pub(crate) struct Keyspace {
     databases: Vec<Database>,
@@ -91,6 +93,8 @@ pub(crate) struct Limits {
     pub(crate) string_bytes: usize,
     /// The longest reply of a write that can name one value many times.
     pub(crate) reply_bytes: usize,
+    /// By how much a payload may grow as it is unpacked.
+    pub(crate) inflation_bytes: usize,
     pub(crate) hash_entries: usize,
     pub(crate) hash_value_bytes: usize,
     pub(crate) intset_entries: usize,
@@ -104,6 +108,10 @@ impl From<&Settings> for Limits {
         Self {
             string_bytes: protocol.max_value_bytes,
             reply_bytes: requests.max_output_buffer_bytes,
+            inflation_bytes: [memory.max_shard_bytes, memory.max_process_bytes]
+                .into_iter()
+                .filter_map(|budget| memory.limit_under(budget))
+                .fold(MAX_INFLATION_BYTES, usize::min),
             hash_entries: memory.hash_max_compact_entries,
             hash_value_bytes: memory.hash_max_compact_value_bytes,
             intset_entries: memory.set_max_intset_entries,

@@ -118,6 +118,11 @@ impl Notices {
         self.classes = if has_channel { classes } else { EventClasses::empty() };
     }
 
+    /// Stops all events, and gives the classes that were wanted.
+    pub(super) fn mute(&mut self) -> EventClasses {
+        std::mem::replace(&mut self.classes, EventClasses::empty())
+    }
+
     #[inline(always)]
     pub(super) fn wants_events(&self) -> bool {
         !self.classes.is_empty()

@@ -7,8 +7,12 @@
 mod error;
 mod input;
 mod lzf;
+pub(crate) mod module;
 mod output;
+mod packed;
+pub(crate) mod payload;
 mod read;
+mod stream_node;
 mod write;
 
 pub(crate) use error::Error;
@@ -42,6 +46,34 @@ impl Dialect {
 /// The numbers of the value types.
 mod code {
     pub(super) const STRING: u8 = 0;
+    pub(super) const LIST: u8 = 1;
+    pub(super) const SET: u8 = 2;
+    pub(super) const SORTED_SET: u8 = 3;
+    pub(super) const HASH: u8 = 4;
+    pub(super) const SORTED_SET_2: u8 = 5;
+    pub(super) const MODULE: u8 = 7;
+    pub(super) const LIST_ZIPLIST: u8 = 10;
+    pub(super) const SET_INTSET: u8 = 11;
+    pub(super) const SORTED_SET_ZIPLIST: u8 = 12;
+    pub(super) const HASH_ZIPLIST: u8 = 13;
+    pub(super) const QUICKLIST: u8 = 14;
+    pub(super) const STREAM: u8 = 15;
+    pub(super) const HASH_LISTPACK: u8 = 16;
+    pub(super) const SORTED_SET_LISTPACK: u8 = 17;
+    pub(super) const QUICKLIST_2: u8 = 18;
+    /// Adds the counters behind a group's lag.
+    pub(super) const STREAM_2: u8 = 19;
+    pub(super) const SET_LISTPACK: u8 = 20;
+    /// Adds when each consumer was last active.
+    pub(super) const STREAM_3: u8 = 21;
+    pub(super) const VALKEY_TIMED_HASH: u8 = 22;
+    pub(super) const TIMED_HASH: u8 = 24;
+    pub(super) const TIMED_HASH_LISTPACK: u8 = 25;
+    /// Adds idempotent producers.
+    pub(super) const STREAM_4: u8 = 26;
+    /// Adds pending entries that were handed back.
+    pub(super) const STREAM_5: u8 = 27;
+    pub(super) const ARRAY: u8 = 28;
 }
 
 /// The first byte of a length, unless its top bits are 00 (six bits) or 01 (fourteen).

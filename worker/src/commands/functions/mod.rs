@@ -1,5 +1,6 @@
 //! FUNCTION and FCALL. Libraries are changed on the shard that stores them, and called on any.
 
+mod dump;
 mod registry;
 
 pub(super) use registry::Registry;
@@ -28,6 +29,9 @@ pub(super) static FAMILY: Family = Family { group: "scripting", acl: Acl::SCRIPT
             .doc("[REPLACE] code", "Stores a library for every shard, and gives its name."),
         server_row("function|delete", 3, &[WRITE, NOSCRIPT], delete).scope(Scope::Librarian).doc("library", "Removes a library."),
         server_row("function|flush", -2, &[WRITE, NOSCRIPT], flush).scope(Scope::Librarian).doc("[ASYNC | SYNC]", "Removes every library."),
+        server_row("function|dump",   2, &[NOSCRIPT], dump::dump).doc("", "Gives all libraries in the form that FUNCTION RESTORE takes."),
+        server_row("function|restore", -3, &[WRITE, DENYOOM, NOSCRIPT], dump::restore).scope(Scope::Librarian)
+            .doc("payload [FLUSH | APPEND | REPLACE]", "Loads all the libraries that FUNCTION DUMP gave, or none."),
         server_row("function|list",  -2, &[NOSCRIPT], list).doc("[LIBRARYNAME pattern] [WITHCODE]", "Describes the libraries and their functions."),
         server_row("function|stats",  2, &[NOSCRIPT, Flag::ALLOW_BUSY], stats).doc("", "Counts the libraries and their functions."),
         server_row("function|kill",   2, &[NOSCRIPT, Flag::ALLOW_BUSY], script_kill).doc("", "Answers NOTBUSY, since the limits end a function before this is read."),
@@ -60,24 +64,12 @@ fn load(Context { shard, .. }: &mut Context, args: Args, reply: &mut Reply) -> O
     if let Some(option) = options.iter().find(|option| !option.eq_ignore_ascii_case(b"REPLACE")) {
         return Err(CommandError::quoting("ERR Unknown option given: ", option, ""));
     }
-    let refusal = |text: Vec<u8>| CommandError::joining(&[&text]);
     let source = Source::read(code).map_err(refusal)?;
     let name = &source.name[..];
     if options.is_empty() && shard.libraries().get(name).is_some() {
         return Err(CommandError::quoting("ERR Library '", name, "' already exists"));
     }
-    shard.check_room_for_library(name, code)?;
-    let limits = Limits { time_ms: LOAD_TIME_MS, ..shard.settings().into() };
-    let room = shard.functions().room_for(name);
-    let library = source.load(&shard.scripts.engine(), &limits, room).map_err(refusal)?;
-    if let Some(function) = shard.functions.clash(name, &library) {
-        return Err(CommandError::quoting("ERR Function ", function, " already exists"));
-    }
-    shard.keyspace.set_library(name, Some(code.into()));
-    // This spares the registry running the code again.
-    shard.functions.remove(name);
-    shard.functions.insert(name, library);
-    shard.functions.code = shard.libraries().clone();
+    shard.add_library(&source, code)?;
     reply.bulk(name);
     Ok(())
 }
@@ -169,19 +161,43 @@ pub(super) fn info(shard: &Shard, report: &mut Report) {
     report.field("number_of_libraries", shard.functions.libraries.len());
 }
 
+fn refusal(text: Vec<u8>) -> CommandError {
+    CommandError::joining(&[&text])
+}
+
+fn too_many_libraries() -> CommandError {
+    let mib = Namespace::Libraries.max_bytes() >> 20;
+    format!("ERR there can be {MAX_LIBRARIES} libraries at most, of {mib} MiB in all").into()
+}
+
 impl Shard {
+    /// Runs `code`, of which `source` was read, and stores it in place of any library of its name.
+    fn add_library(&mut self, source: &Source, code: &[u8]) -> Outcome {
+        let name = &source.name[..];
+        self.check_room_for_library(name, code)?;
+        let limits = Limits { time_ms: LOAD_TIME_MS, ..self.settings().into() };
+        let room = self.functions().room_for(name);
+        let library = source.load(&self.scripts.engine(), &limits, room).map_err(refusal)?;
+        if let Some(function) = self.functions.clash(name, &library) {
+            return Err(CommandError::quoting("ERR Function ", function, " already exists"));
+        }
+        self.keyspace.set_library(name, Some(code.into()));
+        // This spares the registry running the code again.
+        self.functions.remove(name);
+        self.functions.insert(name, library);
+        self.functions.code = self.libraries().clone();
+        Ok(())
+    }
+
     fn check_room_for_library(&self, name: &[u8], code: &[u8]) -> Outcome {
         let others = self.libraries().iter().filter(|(other, _)| ***other != *name);
         let (count, bytes) = others.fold((1, name.len() + code.len()), |(count, bytes), other| {
             (count + 1, bytes + other.0.len() + other.1.len())
         });
-        let max_bytes = Namespace::Libraries.max_bytes();
         if code.len() > self.settings().scripts.max_bytes {
             Err(TOO_LONG)
-        } else if count > MAX_LIBRARIES || bytes > max_bytes {
-            let mib = max_bytes >> 20;
-            Err(format!("ERR there can be {MAX_LIBRARIES} libraries at most, of {mib} MiB in all")
-                .into())
+        } else if count > MAX_LIBRARIES || bytes > Namespace::Libraries.max_bytes() {
+            Err(too_many_libraries())
         } else {
             Ok(())
         }

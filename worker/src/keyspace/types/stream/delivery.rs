@@ -45,8 +45,7 @@ impl Editor<'_, Stream> {
     pub(crate) fn meet(&mut self, group: Handle, name: &[u8]) -> Reader {
         let (consumers, seen) = (&self.group(group).consumers, self.now());
         let Some((consumer, known)) = consumers.find(name) else {
-            let (consumer, activity) = (consumers.free_handle(), Activity { seen, active: None });
-            self.make(Change::CreateConsumer { group, consumer, name, activity });
+            let consumer = self.create_consumer(group, name, Activity { seen, active: None });
             return Reader { group, consumer };
         };
         if known.activity.seen != seen {
@@ -54,6 +53,18 @@ impl Editor<'_, Stream> {
             self.make(Change::SetActivity { group, consumer, activity });
         }
         Reader { group, consumer }
+    }
+
+    /// The name must be free.
+    pub(crate) fn create_consumer(
+        &mut self,
+        group: Handle,
+        name: &[u8],
+        activity: Activity,
+    ) -> Handle {
+        let consumer = self.group(group).consumers.free_handle();
+        self.make(Change::CreateConsumer { group, consumer, name, activity });
+        consumer
     }
 
     /// Its pending entries go with it.
@@ -120,8 +131,16 @@ impl Editor<'_, Stream> {
         is_pending.then(|| self.make(Change::Acknowledge { group, id })).is_some()
     }
 
+    /// Makes `id` pending, and leaves its owner's times alone.
     #[inline]
-    fn pend(&mut self, group: Handle, id: Id, owner: Option<Handle>, time: UnixMs, count: u64) {
+    pub(crate) fn pend(
+        &mut self,
+        group: Handle,
+        id: Id,
+        owner: Option<Handle>,
+        time: UnixMs,
+        count: u64,
+    ) {
         let delivery = Delivery { owner, time, count, turn: self.group(group).next_turn };
         self.make(Change::Pend { group, id, delivery });
     }

@@ -94,6 +94,13 @@ impl Group {
         ids.filter(move |&id| entries.contains(id)).map(|id| (id, self.pending[&id]))
     }
 
+    /// The pending entries that have no owner, in the order in which they will be claimed.
+    pub(crate) fn handed_back(&self) -> Vec<Id> {
+        let unowned = self.pending.iter().filter(|(_, delivery)| delivery.owner.is_none());
+        let places = BTreeSet::from_iter(unowned.map(|(&id, delivery)| delivery.place(id)));
+        places.into_iter().map(|(.., id)| id).collect()
+    }
+
     /// Empty if it has no owner.
     pub(crate) fn owner_name(&self, delivery: Delivery) -> &[u8] {
         delivery.owner.map_or(b"", |owner| self.consumers.name(owner))
@@ -164,6 +171,13 @@ impl Entries<'_> {
     #[inline]
     pub(super) fn census(self) -> Census {
         Census { counters: self.counters, len: self.len as u64, first_id: self.first_id() }
+    }
+
+    /// What Redis takes a group at `id` to have read, if its own count was not stored.
+    pub(crate) fn estimate_read(self, id: Id) -> Option<u64> {
+        let Counters { last_id, added, .. } = self.counters;
+        let has_read_all = added == 0 || self.len == 0 && id <= last_id;
+        if has_read_all { Some(added) } else { self.census().added_through(id) }
     }
 
     /// How many entries a group at `position` has yet to read, if that can be told.

@@ -26,7 +26,7 @@ pub(crate) use delivery::Reader;
 pub(crate) use entries::{Counters, Entries};
 pub(crate) use fields::Fields;
 use groups::Groups;
-pub(crate) use groups::{Delivery, Group, Position};
+pub(crate) use groups::{Activity, Delivery, Group, Position};
 pub(crate) use id::Id;
 pub(crate) use node::{MAX_NODE_ENTRIES, StreamEntry};
 use producers::Producers;

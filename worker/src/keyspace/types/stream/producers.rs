@@ -52,6 +52,12 @@ impl Producers {
         (BTreeSet::from_iter(live().map(|receipt| &receipt.producer)).len(), live().count())
     }
 
+    /// The producer, the message and the entry's id of each receipt, one producer after another.
+    pub(crate) fn live_receipts(&self, now: UnixMs) -> impl Iterator<Item = (&[u8], &[u8], Id)> {
+        let receipts = self.lists.values().flatten().map(|(serial, _)| &self.receipts[serial]);
+        receipts.filter(move |it| it.is_live(now)).map(|it| (&*it.producer, &*it.message, it.id))
+    }
+
     pub(super) fn tally(&self) -> Change<'static> {
         Change::Tally { added: self.added, duplicates: self.duplicates }
     }
@@ -98,6 +104,10 @@ impl Editor<'_, Stream> {
         let duplicates = producers.duplicates.wrapping_add(1);
         self.make(Change::Tally { added: producers.added, duplicates });
         Some(id)
+    }
+
+    pub(crate) fn set_tally(&mut self, added: u64, duplicates: u64) {
+        self.make(Change::Tally { added, duplicates });
     }
 
     pub(crate) fn remember(&mut self, producer: &[u8], message: &[u8], id: Id) {
