@@ -13,6 +13,8 @@ mod packed;
 pub(crate) mod payload;
 mod read;
 mod stream_node;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub(crate) use error::Error;
