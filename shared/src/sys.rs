@@ -40,6 +40,18 @@ pub fn usage(pid: u32) -> procfs::ProcResult<Usage> {
     })
 }
 
+/// The machine's memory, whatever limit a container sets.
+pub fn total_memory_bytes() -> io::Result<u64> {
+    Ok(nix::sys::sysinfo::sysinfo()?.ram_total())
+}
+
+/// The kernel's name and release and the kind of processor, such as `Linux 6.1.0 x86_64`.
+pub fn system_name() -> io::Result<String> {
+    let system = nix::sys::utsname::uname()?;
+    let parts = [system.sysname(), system.release(), system.machine()];
+    Ok(parts.map(|part| part.to_string_lossy()).join(" "))
+}
+
 /// Keeps the calling thread on `core`. Threads that it starts afterwards inherit that.
 pub fn pin_thread(core: usize) -> io::Result<()> {
     confine_thread(&[core])

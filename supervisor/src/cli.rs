@@ -29,6 +29,7 @@ pub(crate) struct Invocation {
     pub(crate) settings: Settings,
     pub(crate) users: Vec<Change>,
     pub(crate) forces_promotion: bool,
+    pub(crate) config_file: Option<PathBuf>,
 }
 
 /// Merges and checks the settings and the users. `--help`, `--version` and an unknown flag end the
@@ -69,7 +70,8 @@ pub(crate) fn read() -> anyhow::Result<Invocation> {
     }
     let secret_files = [has_secrets.then(|| file.path()), settings.security.acl_file.as_deref()];
     secret_files.into_iter().flatten().for_each(warn_unless_private);
-    Ok(Invocation { settings, users: users.changes, forces_promotion })
+    let config_file = file.path().exists().then(|| file.path().to_owned());
+    Ok(Invocation { settings, users: users.changes, forces_promotion, config_file })
 }
 
 fn warn_unless_private(path: &Path) {

@@ -21,6 +21,7 @@ mod codec;
 mod commands;
 mod glob;
 mod hot;
+mod key_stats;
 mod keyspace;
 mod long_double;
 mod memory;
@@ -83,6 +84,7 @@ fn start(mut control: WorkerChannel) -> Result<Worker, Box<dyn Error>> {
         log::warn!("running unpinned, because core {core} cannot be used: {error}");
     }
     let mut shard = Shard::new(*start, board, clock::now());
+    shard.publish_startup_memory();
     let Start { settings, shard: id, .. } = &shard.start.clone();
     let dir = DataDir::new(Arc::new(RealDisk), &settings.persistence.data_dir);
     let origin =
@@ -94,6 +96,7 @@ fn start(mut control: WorkerChannel) -> Result<Worker, Box<dyn Error>> {
     shard.report_libraries().map_or(Ok(()), |report| control.send(&report, None))?;
     // Not before now, so that recovery announces nothing.
     shard.keyspace.notices.want_events(settings.announced_events());
+    shard.start_key_stats();
     shard.review_listeners();
     await_leave(&mut control)?;
     if let Some(loaded) = loaded {

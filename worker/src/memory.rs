@@ -12,6 +12,10 @@ static HEAP: Cap<mimalloc::MiMalloc> = Cap::new(mimalloc::MiMalloc, usize::MAX);
 #[global_allocator]
 static HEAP: Cap<std::alloc::System> = Cap::new(std::alloc::System, usize::MAX);
 
+/// What INFO calls the allocator.
+pub(crate) const ALLOCATOR: &str =
+    if cfg!(feature = "mimalloc-allocator") { "mimalloc" } else { "libc" };
+
 /// Bytes that are allocated and not yet freed.
 pub(crate) fn used_bytes() -> usize {
     HEAP.allocated() + slab::used_bytes()

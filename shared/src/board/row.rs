@@ -74,6 +74,9 @@ metrics! {
         DefragMisses,
         KeyspaceHits,
         KeyspaceMisses,
+        /// The most memory that this shard has seen the whole server use, and when it did.
+        PeakMemory,
+        PeakMemoryAtMs,
         /// Client ids handed out, so that a restarted worker repeats none.
         ClientIds,
         /// How often this shard was sent CONFIG RESETSTAT.
@@ -93,12 +96,19 @@ metrics! {
         WatchingClients,
         WatchedKeys,
         UsedMemory,
+        /// The part of it that the worker held before it loaded any data.
+        StartupMemory,
+        /// Bytes in the slab's cells, and those that no cell takes in its pages.
+        SlabBytes,
+        SlabVacantBytes,
         IndexBytes,
         LuaBytes,
         IsDefragmenting,
         CachedScripts,
         CachedScriptBytes,
         OpsPerSecond,
+        InputBytesPerSecond,
+        OutputBytesPerSecond,
         /// Records since the published checkpoint.
         UnsavedChanges,
         CheckpointBytes,
@@ -187,6 +197,8 @@ impl fmt::Display for Exit {
 pub struct Database {
     keys: AtomicU64,
     expires: AtomicU64,
+    mean_deadline_ms: AtomicU64,
+    subexpires: AtomicU64,
 }
 
 impl Database {
@@ -202,6 +214,21 @@ impl Database {
     /// How many of the keys have a deadline.
     pub fn expires(&self) -> u64 {
         self.expires.load(Relaxed)
+    }
+
+    /// The mean of those deadlines, since the Unix epoch, or 0 while it is not known.
+    pub fn mean_deadline_ms(&self) -> u64 {
+        self.mean_deadline_ms.load(Relaxed)
+    }
+
+    /// How many of the keys have members with a deadline.
+    pub fn subexpires(&self) -> u64 {
+        self.subexpires.load(Relaxed)
+    }
+
+    pub fn set_deadlines(&self, mean_ms: u64, subexpires: u64) {
+        self.mean_deadline_ms.store(mean_ms, Relaxed);
+        self.subexpires.store(subexpires, Relaxed);
     }
 }
 
@@ -290,6 +317,11 @@ impl Row {
         increase(counter.word(self), amount);
     }
 
+    /// Brings `counter` up to `level`, and says whether it was below.
+    pub fn raise(&self, counter: Counter, level: u64) -> bool {
+        counter.word(self).fetch_max(level, Relaxed) < level
+    }
+
     #[inline]
     pub fn set(&self, gauge: Gauge, level: u64) {
         gauge.word(self).store(level, Relaxed);
@@ -337,7 +369,10 @@ impl Row {
         self.orders.set_has_monitors(false);
         self.progress.set_replicas(std::iter::empty());
         self.gauges.iter().for_each(|gauge| gauge.store(0, Relaxed));
-        self.databases.iter().for_each(|database| database.set(0, 0));
+        for database in &self.databases {
+            database.set(0, 0);
+            database.set_deadlines(0, 0);
+        }
     }
 }
 

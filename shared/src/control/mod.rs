@@ -39,6 +39,9 @@ pub struct Start {
     /// Random, and the same for as long as the data lives.
     pub hash_seed: u64,
     pub supervisor_pid: u32,
+    /// The paths of the program and of its config file, for people to read. Empty if there is none.
+    pub executable: String,
+    pub config_file: String,
     /// When the supervisor started, since the Unix epoch.
     pub started_at_ms: u64,
     /// The TLS files as they were when last found sound.

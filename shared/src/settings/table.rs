@@ -54,6 +54,10 @@ declare_settings! {
     /// Globs of the string keys that every shard reads from shared memory, such as "lock:*".
     hot_keys: Vec<String> = Vec::new(), Globs,
         "RUVIO_HOT_KEYS", "hot-keys";
+    /// Whether the keys that are asked for most, and the biggest strings, are noted for RUVIO HOTKEYS
+    /// and RUVIO BIGKEYS.
+    key_stats: bool = true, Switch,
+        "RUVIO_KEY_STATS", "key-stats";
     /// How long a shutdown waits for the workers before it kills them.
     shutdown_grace_ms: u64 = 30_000, MILLISECONDS,
         "RUVIO_SHUTDOWN_GRACE_MS", "shutdown-grace-ms";

@@ -18,6 +18,7 @@ mod shard;
 mod storage;
 mod worker;
 
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
@@ -39,7 +40,8 @@ use crate::cli::Invocation;
 const MIN_STACK_BYTES: u64 = 4 << 20;
 
 /// Returns once every worker is gone; with an error unless they all stopped cleanly, on request.
-pub(crate) fn run(Invocation { mut settings, users, forces_promotion }: Invocation) -> Result<()> {
+pub(crate) fn run(invocation: Invocation) -> Result<()> {
+    let Invocation { mut settings, users, forces_promotion, config_file } = invocation;
     // Caught first, so that no signal ends us with a segment to remove.
     let signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGTERM].map(|signal| signal as i32))?;
     info!("Ruvio {} is starting, as process {}", env!("CARGO_PKG_VERSION"), std::process::id());
@@ -55,7 +57,8 @@ pub(crate) fn run(Invocation { mut settings, users, forces_promotion }: Invocati
         )
     })?;
     let cores = cores::choose(&settings.cpu_set);
-    let start = Start { tls, ..start_message(settings, users, &board, storage.as_ref())? };
+    let start =
+        Start { tls, ..start_message(settings, users, config_file, &board, storage.as_ref())? };
     scrapes::serve(&start)?;
     Supervisor::new(start, cores, listeners, &board, storage)?.run(signals)
 }
@@ -77,6 +80,7 @@ fn secure_stack() -> Result<()> {
 fn start_message(
     settings: Settings,
     users: Vec<Change>,
+    config_file: Option<PathBuf>,
     board: &Board,
     storage: Option<&Storage>,
 ) -> Result<Start> {
@@ -91,6 +95,8 @@ fn start_message(
         run_id: run_id.map(|byte| format!("{byte:02x}")).concat(),
         hash_seed: storage.map_or_else(getrandom::u64, |storage| Ok(storage.at_start.history))?,
         supervisor_pid: std::process::id(),
+        executable: std::env::current_exe().unwrap_or_default().display().to_string(),
+        config_file: config_file.unwrap_or_default().display().to_string(),
         started_at_ms: now_ms(),
         tls: None,
     })

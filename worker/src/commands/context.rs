@@ -26,6 +26,7 @@ use super::transactions::{Transaction, Watches};
 use crate::acl::User;
 use crate::acl::Users;
 use crate::hot::Hot;
+use crate::key_stats::BusyKeys;
 use crate::keyspace::{Keyspace, UnixMs};
 use crate::persistence::Storage;
 use crate::replication::Replication;
@@ -41,6 +42,8 @@ pub(crate) struct Shard {
     pub(crate) scripts: Scripts,
     pub(super) functions: Registry,
     pub(crate) hot: Hot,
+    /// `None` without `key_stats`.
+    pub(crate) busy_keys: Option<BusyKeys>,
     pub(crate) mail: Mail,
     /// Room for a keyspace notification's channel and payload.
     pub(super) event_texts: Vec<u8>,
@@ -91,6 +94,7 @@ impl Shard {
             scripts: Scripts::new(&start.settings),
             mail: Mail::new(start.settings.requests.max_output_buffer_bytes),
             hot: Hot::new(&start),
+            busy_keys: None,
             relay: Relay::default(),
             users: Users::new(&start),
             functions: Registry::default(),
@@ -144,12 +148,15 @@ impl Shard {
     /// Brings this shard's row up to date.
     pub(crate) fn publish(&self) {
         self.board.follow_resets(self.start.shard);
-        self.row().set(Gauge::IndexBytes, self.keyspace.index_bytes() as u64);
         self.publish_storage();
         self.publish_replication();
         self.publish_scripts();
         self.publish_tracking();
         self.publish_keyspace();
+        self.publish_footprint();
+        for (index, (mean, subexpires)) in self.keyspace.deadline_figures().enumerate() {
+            self.row().database(index).set_deadlines(mean.unwrap_or(0), subexpires as u64);
+        }
     }
 
     /// The part of [`Self::publish`] that is cheap enough to come before every reply.

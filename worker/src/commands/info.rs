@@ -5,11 +5,13 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use ruvio_shared::board::{Counter, Database, Gauge, Row};
-use ruvio_shared::sys::{self, Usage};
+use ruvio_shared::board::{Counter, Database, Gauge};
+use ruvio_shared::slot::ShardId;
+use ruvio_shared::sys;
 
 use super::Shard;
 use super::connection::REDIS_VERSION;
+use super::footprint::processes;
 use super::prelude::*;
 
 type Section = fn(&Shard, &mut Report);
@@ -17,11 +19,12 @@ type Section = fn(&Shard, &mut Report);
 const SECTIONS: &[(&str, Section)] = &[
     ("Server", server),
     ("Clients", clients),
-    ("Memory", memory),
+    ("Memory", super::footprint::info),
     ("Persistence", super::persistence::info),
     ("Stats", stats),
     ("Replication", super::replication::info),
     ("CPU", cpu),
+    ("Modules", |_, _| {}),
     ("Cluster", cluster),
     ("Shards", shards),
     ("Keyspace", keyspace),
@@ -43,7 +46,7 @@ impl Report {
         self.text += &format!("{gap}# {title}\r\n");
     }
 
-    fn size(&mut self, name: &str, bytes: u64) {
+    pub(super) fn size(&mut self, name: &str, bytes: u64) {
         self.field(name, bytes);
         self.field(format_args!("{name}_human"), human_size(bytes));
     }
@@ -73,14 +76,18 @@ fn server(shard: &Shard, report: &mut Report) {
     report.field("ruvio_version", env!("CARGO_PKG_VERSION"));
     report.field("ruvio_backend", "evented");
     report.field("redis_mode", shard.mode());
-    report.field("os", format_args!("{} {}", std::env::consts::OS, std::env::consts::ARCH));
+    report.field("os", sys::system_name().unwrap_or_default());
     report.field("arch_bits", usize::BITS);
+    report.field("multiplexing_api", "epoll");
     report.field("process_id", start.supervisor_pid);
     report.field("run_id", &start.run_id);
     report.field("tcp_port", start.settings.port_of(start.shard));
     report.field("server_time_usec", now * 1000);
     report.field("uptime_in_seconds", uptime_seconds);
     report.field("uptime_in_days", uptime_seconds / (24 * 60 * 60));
+    for (name, path) in [("executable", &start.executable), ("config_file", &start.config_file)] {
+        report.field(name, path.replace(char::is_control, " "));
+    }
 }
 
 fn clients(shard: &Shard, report: &mut Report) {
@@ -94,28 +101,6 @@ fn clients(shard: &Shard, report: &mut Report) {
     report.field("total_watched_keys", shard.board.total(Gauge::WatchedKeys));
     report.field("total_blocking_keys", shard.board.total(Gauge::BlockingKeys));
     report.field("total_blocking_keys_on_nokey", shard.board.total(Gauge::BlockingKeysOnNoKey));
-}
-
-fn memory(shard: &Shard, report: &mut Report) {
-    let used = shard.board.total(Gauge::UsedMemory);
-    let resident = processes(shard).map(|usage| usage.resident_bytes).sum();
-    report.size("used_memory", used);
-    report.size("used_memory_rss", resident);
-    report.size("used_memory_lua", shard.board.total(Gauge::LuaBytes));
-    report.size("used_memory_scripts", shard.board.total(Gauge::CachedScriptBytes));
-    report.field("active_defrag_running", shard.board.total(Gauge::IsDefragmenting));
-    // Each shard has a copy of the same scripts.
-    let scripts = shard.board.rows().iter().map(|row| row.get(Gauge::CachedScripts)).max();
-    report.field("number_of_cached_scripts", scripts.unwrap_or(0));
-    super::functions::info(shard, report);
-    let settings = &shard.settings().memory;
-    report.size("maxmemory", settings.max_process_bytes as u64);
-    report.field("maxmemory_policy", settings.maxmemory_policy);
-    report.field("max_shard_bytes", settings.max_shard_bytes);
-    report.field("charged_bytes", used);
-    report.field("index_memory_bytes", shard.board.total(Gauge::IndexBytes));
-    let ratio = resident as f64 / used.max(1) as f64;
-    report.field("mem_fragmentation_ratio", format_args!("{ratio:.2}"));
 }
 
 fn stats(shard: &Shard, report: &mut Report) {
@@ -156,6 +141,12 @@ fn stats(shard: &Shard, report: &mut Report) {
         report.field(name, board.total(gauge));
     }
     report.field("instantaneous_ops_per_sec", board.total(Gauge::OpsPerSecond));
+    for (name, gauge) in [
+        ("instantaneous_input_kbps", Gauge::InputBytesPerSecond),
+        ("instantaneous_output_kbps", Gauge::OutputBytesPerSecond),
+    ] {
+        report.field(name, format_args!("{:.2}", board.total(gauge) as f64 / 1024.0));
+    }
     report.field("longest_turn_cpu_us", board.longest_turn_cpu_micros());
 }
 
@@ -177,14 +168,14 @@ fn shards(shard: &Shard, report: &mut Report) {
     let settings = shard.settings();
     for (id, row) in (0..).zip(shard.board.rows()) {
         let (pid, state, restarts) = (row.pid(), row.state(), row.restarts());
-        let (name, port) = match settings.hot_partition() == Some(id) {
-            true => ("hot_partition".to_owned(), String::new()),
-            false => (format!("shard{id}"), format!(",port={}", settings.port_of(id))),
+        let port = match settings.hot_partition() == Some(id) {
+            true => String::new(),
+            false => format!(",port={}", settings.port_of(id)),
         };
         let keys: u64 = (0..settings.protocol.databases).map(|db| row.database(db).keys()).sum();
         let exit = row.last_exit().map(|exit| format!(",last_exit={exit}")).unwrap_or_default();
         report.field(
-            name,
+            partition_name(shard, id),
             format_args!("pid={pid}{port},state={state},restarts={restarts},keys={keys}{exit}"),
         );
     }
@@ -192,24 +183,41 @@ fn shards(shard: &Shard, report: &mut Report) {
 
 fn keyspace(shard: &Shard, report: &mut Report) {
     for db in 0..shard.keyspace.database_count() {
-        let total = |figure: fn(&Database) -> u64| -> u64 {
-            shard.board.rows().iter().map(|row| figure(row.database(db))).sum()
-        };
-        let (keys, expires) = (total(Database::keys), total(Database::expires));
+        let [keys, expires, subexpires] = [Database::keys, Database::expires, Database::subexpires]
+            .map(|figure| database_total(shard, db, figure));
+        let ttl = mean_deadline_ms(shard, db).saturating_sub(shard.keyspace.now());
         if keys > 0 {
-            report.field(format_args!("db{db}"), format_args!("keys={keys},expires={expires}"));
+            let line =
+                format!("keys={keys},expires={expires},avg_ttl={ttl},subexpiry={subexpires}");
+            report.field(format_args!("db{db}"), line);
         }
     }
 }
 
-/// What the supervisor and each worker use. A worker that has just died uses nothing.
-fn processes(shard: &Shard) -> impl Iterator<Item = Usage> {
-    let workers = shard.board.rows().iter().map(Row::pid).filter(|&pid| pid != 0);
-    workers.chain([shard.start.supervisor_pid]).filter_map(|pid| sys::usage(pid).ok())
+/// The sum over all shards of one figure of database `db`.
+pub(super) fn database_total(shard: &Shard, db: usize, figure: fn(&Database) -> u64) -> u64 {
+    shard.board.rows().iter().map(|row| figure(row.database(db))).sum()
+}
+
+/// The mean of the deadlines in database `db`, or 0 if it has none.
+fn mean_deadline_ms(shard: &Shard, db: usize) -> u64 {
+    let (mut sum, mut count) = (0, 0);
+    for database in shard.board.rows().iter().map(|row| row.database(db)) {
+        if let mean @ 1.. = u128::from(database.mean_deadline_ms()) {
+            let expires = u128::from(database.expires());
+            (sum, count) = (sum + mean * expires, count + expires);
+        }
+    }
+    (sum / count.max(1)) as u64
+}
+
+pub(super) fn partition_name(shard: &Shard, id: ShardId) -> String {
+    let is_hot = shard.settings().hot_partition() == Some(id);
+    if is_hot { "hot_partition".to_owned() } else { format!("shard{id}") }
 }
 
 /// In Redis's notation, such as `512B` or `1.50M`.
-fn human_size(bytes: u64) -> String {
+pub(super) fn human_size(bytes: u64) -> String {
     match bytes.max(1).ilog(1024) {
         0 => format!("{bytes}B"),
         power => {
@@ -251,7 +259,7 @@ mod tests {
             > SET key value
             OK
             > INFO keyspace CLUSTER keyspace
-            "# Cluster\r\ncluster_enabled:1\r\n\r\n# Keyspace\r\ndb0:keys=11,expires=4\r\n"
+            "# Cluster\r\ncluster_enabled:1\r\n\r\n# Keyspace\r\ndb0:keys=11,expires=4,avg_ttl=0,subexpiry=0\r\n"
             > INFO shards
             "# Shards\r\nshard0:pid=0,port=6379,state=starting,restarts=0,keys=1\r\nshard1:pid=42,port=6380,state=ready,restarts=1,keys=10,last_exit=signal-9\r\n"
             > INFO nothing
@@ -271,6 +279,31 @@ mod tests {
         assert_ne!(field(&mut player, "used_memory_rss"), "0");
         assert_eq!(field(&mut player, "maxmemory_policy"), "noeviction");
         assert_eq!([0, 1023, 1536].map(human_size), ["0B", "1023B", "1.50K"]);
+    }
+
+    #[test]
+    fn the_peak_is_of_the_total_and_outlives_a_worker() {
+        let mut player = two_shards();
+        player.shard.board.row(1).set(Gauge::UsedMemory, 1 << 40);
+        assert_eq!(field(&mut player, "used_memory_peak_perc"), "100.00%");
+        player.shard.board.rows().iter().for_each(|row| row.record_exit(Exit::Signal(9)));
+        assert_eq!(field(&mut player, "used_memory_peak_human"), "1.00T");
+        assert_ne!(field(&mut player, "used_memory_human"), "1.00T");
+    }
+
+    #[test]
+    fn avg_ttl_is_the_mean_over_the_keys_of_all_shards() {
+        let mut player = two_shards();
+        for command in
+            ["SET a 1 PX 1000", "SET b 1 PX 9000", "HSETEX c EX 9 FIELDS 1 f v", "PEXPIRE b 3000"]
+        {
+            player.call(command);
+        }
+        assert_eq!(field(&mut player, "db0"), "keys=3,expires=2,avg_ttl=2000,subexpiry=1");
+        let other = player.shard.board.row(1).database(0);
+        other.set(6, 6);
+        other.set_deadlines(player.shard.keyspace.now() + 6000, 2);
+        assert_eq!(field(&mut player, "db0"), "keys=9,expires=8,avg_ttl=5000,subexpiry=3");
     }
 
     #[test]

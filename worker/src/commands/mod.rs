@@ -19,6 +19,7 @@ mod dispatch;
 mod dump;
 mod error;
 mod expire;
+mod footprint;
 mod functions;
 mod geo;
 mod hashes;
@@ -29,6 +30,7 @@ mod info;
 mod introspection;
 mod json;
 mod key_spec;
+mod key_stats;
 mod keys;
 mod lifetime;
 mod listeners;
@@ -108,6 +110,7 @@ static FAMILIES: &[&Family] = &[
     &acl::FAMILY,
     &server::FAMILY,
     &memory::FAMILY,
+    &key_stats::FAMILY,
     &persistence::FAMILY,
     &replication::FAMILY,
     &introspection::FAMILY,

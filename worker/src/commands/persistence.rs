@@ -130,6 +130,12 @@ pub(super) fn info(shard: &Shard, report: &mut Report) {
     report.field("aof_enabled", u8::from(profile.has_wal()));
     report.field("aof_rewrite_in_progress", u8::from(profile.has_wal() && any(Gauge::IsSaving)));
     report.field("aof_last_write_status", verdict(fault.is_some()));
+    if profile.has_wal() {
+        let base = board.total(Gauge::CheckpointBytes);
+        report.field("aof_last_bgrewrite_status", verdict(any(Gauge::SaveFailed)));
+        report.field("aof_current_size", base + board.total(Gauge::WalBytes));
+        report.field("aof_base_size", base);
+    }
     report.field("checkpoint_bytes", board.total(Gauge::CheckpointBytes));
     report.field("wal_bytes", board.total(Gauge::WalBytes));
     report.field("snapshot_aborts_total", board.since_reset(Counter::CheckpointsFailed));

@@ -94,6 +94,9 @@ pub(crate) enum Merge {
     Sum,
     /// Arrays are joined.
     Join,
+    /// Arrays of entries, each a name and integers, are ranked by the last of those and cut to so
+    /// many. The ranks of entries that are otherwise the same are added.
+    Top(u8),
     /// Texts are joined.
     Text,
     /// An OK from any shard wins. Otherwise as `Sum`.

@@ -38,6 +38,8 @@ impl Player {
             run_id: "0".repeat(40),
             hash_seed: 1,
             supervisor_pid: 1,
+            executable: String::new(),
+            config_file: String::new(),
             started_at_ms: START_MS,
             tls: None,
         };

@@ -66,11 +66,13 @@ pub(super) struct Deadlines {
     shelves: Shelf<Shelf<Run>>,
     epoch: UnixMs,
     len: usize,
+    /// The sum of the marks' milliseconds.
+    total_ms: u128,
 }
 
 impl Deadlines {
     pub(super) fn new(epoch: UnixMs) -> Self {
-        Self { shelves: Shelf::default(), epoch, len: 0 }
+        Self { shelves: Shelf::default(), epoch, len: 0, total_ms: 0 }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -114,6 +116,10 @@ impl Deadlines {
         (self.len + runs * RUN_STEP / 2) * size_of::<u64>() + runs * size_of::<(u64, Run)>()
     }
 
+    pub(super) fn mean(&self) -> Option<UnixMs> {
+        Some(self.epoch + self.total_ms.checked_div(self.len as u128)? as u64)
+    }
+
     pub(super) fn latest(&self) -> Option<UnixMs> {
         Some(self.read(*self.runs().next_back()?.last()?).0)
     }
@@ -152,6 +158,7 @@ impl Deadlines {
 
     fn insert(&mut self, mark: u64) {
         self.len += 1;
+        self.total_ms += u128::from(mark >> HASH_BITS);
         let shelf_at = self.shelves.index(mark);
         let Some(shelf) = self.shelves.items.get_mut(shelf_at) else {
             return self.shelves.items.push(Shelf { fences: Vec::new(), items: vec![vec![mark]] });
@@ -180,6 +187,7 @@ impl Deadlines {
 
     fn remove(&mut self, mark: u64) {
         self.len -= 1;
+        self.total_ms -= u128::from(mark >> HASH_BITS);
         let shelf_at = self.shelves.index(mark);
         let shelf = &mut self.shelves.items[shelf_at];
         let run_at = shelf.index(mark);

@@ -13,6 +13,7 @@ use super::events::Event;
 use super::types::Collection;
 use super::undo::{Before, Undo};
 use super::{Cause, Entry, Keyspace, UnixMs, WrongType};
+use crate::key_stats::BigStrings;
 use crate::store::{Item, Place};
 
 pub(crate) struct Door<'a> {
@@ -201,6 +202,11 @@ impl Door<'_> {
             return;
         }
         self.log(Edit::Put { string, deadline });
+        if string.len() >= BigStrings::MIN_BYTES
+            && let Some(big_strings) = &mut self.keyspace.big_strings
+        {
+            big_strings.note(self.keyspace.selected, self.key, string.len(), self.keyspace.now);
+        }
         self.announce_storing(lifetime, overwrites);
         let fits = |entry: &Entry| entry.string().is_ok_and(|old| old.len() == string.len());
         if self.keyspace.undo.is_none() && self.entry().is_some_and(fits) {

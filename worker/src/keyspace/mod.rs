@@ -29,6 +29,7 @@ mod undo;
 
 use std::cell::{Cell, RefCell, RefMut};
 
+use crate::key_stats::BigStrings;
 use access::Access;
 pub(crate) use access::Usage;
 use database::Database;
@@ -80,6 +81,8 @@ pub(crate) struct Keyspace {
     pub(crate) touching: bool,
     pub(crate) limits: Limits,
     pub(crate) stats: Stats,
+    /// `None` unless they are wanted.
+    pub(crate) big_strings: Option<BigStrings>,
     /// Where the next key to be looked up probably stands.
     pub(crate) guess: Cell<Option<Place>>,
     expiry: Expiry,
@@ -172,6 +175,7 @@ impl Keyspace {
             notices: Notices::default(),
             limits: Limits::from(&Settings::default()),
             stats: Stats::default(),
+            big_strings: None,
             guess: Cell::new(None),
             expiry: Expiry::new(),
             rng: RefCell::new(fastrand::Rng::with_seed(seed.wrapping_mul(now | 1))),
@@ -224,6 +228,11 @@ impl Keyspace {
         self.databases
             .iter()
             .map(|db| DatabaseSize { keys: db.entries.len(), expires: db.deadlines.len() })
+    }
+
+    /// For each database, the mean of its keys' deadlines, and how many keys' members have any.
+    pub(crate) fn deadline_figures(&self) -> impl Iterator<Item = (Option<UnixMs>, usize)> {
+        self.databases.iter().map(|db| (db.deadlines.mean(), db.member_deadlines.len()))
     }
 
     /// About how much memory the tables and the indexes of deadlines take, without their entries.

@@ -12,6 +12,7 @@ mod links;
 mod listener;
 mod pace;
 mod promises;
+mod rates;
 mod replication;
 mod roster;
 mod serve;

@@ -132,6 +132,7 @@ impl Worker {
             let has_pushes = turn.shard.mail.has_pushes(session.client.id);
             turn.shard.begin_turn();
             *used = session.run(&batch, share, room, &mut turn);
+            batch.sample(session, share, *used, turn.shard);
             if let Some(pacer) = &mut self.pacer {
                 pacer.charge(spent, session, batch.requests_within(share, *used));
             }

@@ -9,6 +9,7 @@ use ruvio_shared::board::{Counter, Gauge};
 use super::Worker;
 use super::defragmenter::Defragmenter;
 use super::endpoints::Transport;
+use super::rates::Rates;
 use crate::store::{debris, slab};
 use crate::{buffer, memory};
 
@@ -37,8 +38,9 @@ pub(super) struct Upkeep {
     /// The most that the allocator has held since it was last asked, while debris is cleared.
     debris_peak_bytes: usize,
     defragmenter: Defragmenter,
-    /// When the last tick ran, and how many commands had run by then.
-    rate_sample: (Instant, u64),
+    /// How many commands had run by the last tick.
+    commands: u64,
+    rates: Rates,
     /// When the CPU clock was last read, and what it said.
     cpu_sample: Option<(Instant, Duration)>,
 }
@@ -53,7 +55,8 @@ impl Upkeep {
             peak_bytes: 0,
             debris_peak_bytes: 0,
             defragmenter: Defragmenter::default(),
-            rate_sample: (now, commands),
+            commands,
+            rates: Rates::default(),
             cpu_sample: None,
         }
     }
@@ -154,12 +157,8 @@ impl Worker {
         });
 
         let total = row.get(Counter::Commands);
-        let (then, before) = std::mem::replace(&mut self.upkeep.rate_sample, (now, total));
-        let commands = total.saturating_sub(before);
-        row.set(
-            Gauge::OpsPerSecond,
-            (commands as f64 / (now - then).max(TICK).as_secs_f64()) as u64,
-        );
+        let commands = total.saturating_sub(std::mem::replace(&mut self.upkeep.commands, total));
+        self.upkeep.rates.publish(row, now);
         row.beat();
         self.shard.publish();
         self.shard.keyspace.age_entries();

@@ -51,6 +51,15 @@ impl Replication {
         })
     }
 
+    /// The history of the primary that first made this shard's records.
+    pub(crate) fn origin(&self) -> Option<u64> {
+        match self {
+            Self::Off => None,
+            Self::Primary(primary) => Some(primary.origin()),
+            Self::Replica(replica) => replica.origin(),
+        }
+    }
+
     /// Those that this shard feeds.
     pub(crate) fn replicas(&self) -> Followers {
         if let Self::Primary(primary) = self { primary.replicas() } else { Followers::new() }

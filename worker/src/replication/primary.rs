@@ -187,6 +187,10 @@ impl Primary {
         std::mem::take(starts)
     }
 
+    pub(super) fn origin(&self) -> u64 {
+        self.0.lineage.origin
+    }
+
     pub(crate) fn replicas(&self) -> Followers {
         self.0.state().replicas().collect()
     }

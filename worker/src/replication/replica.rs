@@ -123,6 +123,10 @@ impl Replica {
         &self.dialer.primary
     }
 
+    pub(super) fn origin(&self) -> Option<u64> {
+        self.origin.lineage.as_ref().map(|lineage| lineage.origin)
+    }
+
     pub(crate) fn is_linked(&self) -> bool {
         self.link.is_some()
     }

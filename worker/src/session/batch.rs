@@ -190,6 +190,30 @@ impl<'a> Batch<'a> {
         self.requests(share).partition_point(|request| request.input_end <= len)
     }
 
+    /// Samples the keys of the requests that `session` has taken, `len` bytes of its input. Unless
+    /// a sample is due, that is one subtraction for all of them.
+    #[inline]
+    pub(crate) fn sample(&self, session: &Session, share: &Share, len: usize, shard: &mut Shard) {
+        if session.is_stand_in || shard.busy_keys.is_none() {
+            return;
+        }
+        let mut taken = self.requests(share);
+        if len < share.input_len {
+            taken = &taken[..self.requests_within(share, len)];
+        }
+        while let Some(index) = shard.busy_keys.as_mut().and_then(|keys| keys.pick(taken.len())) {
+            let request = &taken[index];
+            taken = &taken[index + 1..];
+            // Only the database that the client has ended up in is known.
+            let mut later = taken.iter().filter_map(|request| request.command);
+            if let Some(command) = request.command
+                && !later.any(|command| command.name == "select")
+            {
+                shard.note_sample(&session.client, command, self.arguments(request));
+            }
+        }
+    }
+
     #[inline]
     pub(super) fn arguments(&self, request: &Request) -> &[&'a [u8]] {
         &self.arguments[request.arguments.start as usize..request.arguments.end as usize]

@@ -1,5 +1,8 @@
 //! Makes one reply of the replies that all shards gave to one request.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use ruvio_shared::resp::{Protocol, Reply, parse_integer};
 
 use crate::commands::Merge;
@@ -27,11 +30,35 @@ pub(super) fn merge(rule: Merge, replies: &[&[u8]], out: &mut Vec<u8>) {
             merged.array(total());
             replies.iter().for_each(|reply| merged.raw(split_header(reply).1));
         }
+        Merge::Top(limit) => top(replies, limit.into(), &mut merged),
         Merge::Any => {
             let is_null = |reply: &[u8]| matches!(reply, b"$-1\r\n" | b"_\r\n");
             let found: Vec<_> = replies.iter().filter(|reply| !is_null(reply)).collect();
             merged.raw(fastrand::choice(found).unwrap_or(&replies[0]));
         }
+    }
+}
+
+fn top(replies: &[&[u8]], limit: usize, merged: &mut Reply) {
+    let mut ranks = BTreeMap::<&[u8], usize>::new();
+    for reply in replies {
+        let (count, mut rest) = split_header(reply);
+        for _ in 0..count {
+            let (len, name) = split_header(rest);
+            let (name_bytes, name) = split_header(name);
+            let last = (2..len).fold(&name[name_bytes + 2..], |figures, _| split_header(figures).1);
+            let (rank, after) = split_header(last);
+            *ranks.entry(&rest[..rest.len() - last.len()]).or_default() += rank;
+            rest = after;
+        }
+    }
+    let mut ranking = Vec::from_iter(ranks);
+    ranking.sort_by_key(|&(_, rank)| Reverse(rank));
+    ranking.truncate(limit);
+    merged.array(ranking.len());
+    for (entry, rank) in ranking {
+        merged.raw(entry);
+        merged.count(rank);
     }
 }
 
@@ -52,6 +79,14 @@ mod tests {
             (Merge::Sum, [":2\r\n", ":40\r\n"], ":42\r\n"),
             (Merge::Join, ["*1\r\n+a\r\n", "*2\r\n+b\r\n+c\r\n"], "*3\r\n+a\r\n+b\r\n+c\r\n"),
             (Merge::Any, ["$-1\r\n", "$1\r\nk\r\n"], "$1\r\nk\r\n"),
+            (
+                Merge::Top(1),
+                [
+                    "*2\r\n*2\r\n$1\r\na\r\n:3\r\n*2\r\n$1\r\n\r\r\n:2\r\n",
+                    "*1\r\n*2\r\n$1\r\n\r\r\n:2\r\n",
+                ],
+                "*1\r\n*2\r\n$1\r\n\r\r\n:4\r\n",
+            ),
             (Merge::Any, ["_\r\n", "_\r\n"], "_\r\n"),
             (Merge::Same, ["+OK\r\n", "-ERR no\r\n"], "-ERR no\r\n"),
         ] {

@@ -78,6 +78,8 @@ mod tests {
         "dump", "restore", "function|dump", "function|restore",
         // These tell of replicas and of a log, which Redis runs without.
         "role", "wait", "waitaof",
+        // It covers every shard, so a transaction refuses it.
+        "memory|purge",
         // Redis runs without its cluster mode.
         "asking", "cluster", "readonly", "readwrite",
         // These are the runner's own business.
@@ -106,7 +108,8 @@ mod tests {
         let (table, generated) =
             (Layout::Direct.start().client().run("COMMAND"), generated_names());
         let is_excused = |name: &str| {
-            UNCOMPARED.contains(&name.split_once('|').map_or(name, |(container, _)| container))
+            let container = name.split_once('|').map_or(name, |(container, _)| container);
+            UNCOMPARED.contains(&name) || UNCOMPARED.contains(&container)
         };
         let names = shared_rows(&table).map(|(name, _)| name);
         let missing =

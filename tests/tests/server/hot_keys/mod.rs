@@ -144,7 +144,7 @@ fn keyless_commands_cover_hot_keys_through_shard_0() {
         for keys in [client.run("KEYS *").items().to_vec(), scan(&mut client)] {
             assert!(keys.len() == covered && keys.contains(&Value::bulk("lock:a")), "{keys:?}");
         }
-        assert_eq!(client.info("db0"), "keys=3,expires=0");
+        assert_eq!(client.info("db0"), "keys=3,expires=0,avg_ttl=0,subexpiry=0");
         if port_mode == "per-shard" {
             assert_eq!(server.client_of(1).run("DBSIZE").integer(), 1);
         }

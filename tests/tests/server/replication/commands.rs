@@ -193,3 +193,15 @@ fn role_and_info_describe_each_side_of_a_link() {
     await_info(&mut reader, "master_link_status", "down");
     converge(&primary, &replica);
 }
+
+#[test]
+fn a_replica_has_the_replid_of_its_primary_and_lists_the_big_strings_that_arrive() {
+    let primary = Primary::start(node(2).flag("--wal-segment-bytes", "4mb"));
+    let replica = primary.replica();
+    ok(&mut primary.client(), &format!("SET big {}", "x".repeat(1 << 20)));
+    converge(&primary, &replica);
+    let mut client = replica.client_of(1);
+    assert_eq!(client.info("master_replid"), primary.client().info("master_replid"));
+    assert_eq!(client.run("RUVIO BIGKEYS").items()[0].items()[0].text(), "big");
+    assert_eq!(client.run("MEMORY PURGE"), Value::ok());
+}

@@ -53,7 +53,7 @@ fn tips(scope: Scope) -> &'static [&'static str] {
         Scope::Here | Scope::Connection | Scope::AlwaysEverywhere(_) | Scope::Librarian => &[],
         Scope::Everywhere(Merge::Same) => &[ALL_SHARDS, "response_policy:all_succeeded"],
         Scope::Everywhere(Merge::Sum) => &[ALL_SHARDS, "response_policy:agg_sum"],
-        Scope::Everywhere(Merge::Join) => &[ALL_SHARDS],
+        Scope::Everywhere(Merge::Top(_) | Merge::Join) => &[ALL_SHARDS],
         Scope::Everywhere(Merge::Any) => &[ALL_SHARDS, "response_policy:special"],
         Scope::Everywhere(Merge::Text | Merge::Found) => &[],
         Scope::Cursor => &["request_policy:special", "response_policy:special"],

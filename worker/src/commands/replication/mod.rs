@@ -144,6 +144,9 @@ pub(super) fn info(shard: &Shard, report: &mut Report) {
             format_args!("ip={ip},port={port},state={state},offset={offset},lag={lag}"),
         );
     }
+    // A history also seeds the hash tables, so only its digest is shown.
+    let history = shard.replication.origin().unwrap_or(shard.start.hash_seed);
+    report.field("master_replid", sha1_smol::Sha1::from(history.to_le_bytes()).digest());
     report.field("master_repl_offset", sequence);
     if let Replication::Primary(_) = shard.replication {
         let unsent = replicas.iter().map(|replica| sequence.saturating_sub(replica.sent)).max();

@@ -20,7 +20,7 @@ pub(super) const FAMILY: Family = Family {
         (1, "FLUSHDB [<flush-mode>]"),
         (6, "KEYS <pattern>"),
         (3, "MEMORY USAGE <key> {SAMPLES <integer>}"),
-        (1, "MEMORY HELP"),
+        (1, "MEMORY (HELP | DOCTOR | MALLOC-STATS | STATS)"),
         (4, "OBJECT (ENCODING | FREQ | IDLETIME | REFCOUNT) <key>"),
         (1, "OBJECT (HELP | NOPE [<key>])"),
         (4, "PERSIST <key>"),
