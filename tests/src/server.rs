@@ -102,7 +102,7 @@ impl Builder {
     fn launch(&self, dir: &Path, ports: &Ports) -> Process {
         let mut command = Command::new(binary("ruvio"));
         for (name, _) in env::vars_os() {
-            if name.as_encoded_bytes().starts_with(b"RUVIO_") {
+            if name.as_encoded_bytes().starts_with(b"RUVIO_") || name == "NOTIFY_SOCKET" {
                 command.env_remove(name);
             }
         }

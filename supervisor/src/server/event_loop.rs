@@ -20,9 +20,11 @@ use signal_hook_mio::v1_0::Signals;
 use super::certificates;
 use super::listeners::Listeners;
 use super::mesh::{Mesh, link};
+use super::orphans;
 use super::publisher::{Outcome, Publisher, Report};
 use super::relay::Relay;
 use super::rounds::{Order, Rounds};
+use super::service_manager::{ServiceManager, Stage};
 use super::shard::{HEARTBEAT_CHECK, Shard};
 use super::storage::Storage;
 use super::worker::{Worker, describe};
@@ -118,7 +120,7 @@ impl<'board> Supervisor<'board> {
         })
     }
 
-    pub(super) fn run(mut self, mut signals: Signals) -> Result<()> {
+    pub(super) fn run(mut self, mut signals: Signals, mut manager: ServiceManager) -> Result<()> {
         self.poll.registry().register(&mut signals, Source::Signals.token(), Interest::READABLE)?;
         let mut events = Events::with_capacity(256);
         while !self.is_stopping() || self.workers().next().is_some() {
@@ -138,6 +140,11 @@ impl<'board> Supervisor<'board> {
                 }
             }
             self.do_what_is_due(Instant::now());
+            manager.report(match self.phase {
+                Phase::Recovering | Phase::Starting => Stage::Starting,
+                Phase::Serving => Stage::Ready,
+                Phase::Stopping { .. } => Stage::Stopping,
+            });
         }
         self.failure.map_or(Ok(()), Err).inspect(|()| info!("stopped"))
     }
@@ -182,7 +189,10 @@ impl<'board> Supervisor<'board> {
 
     fn on_signal(&mut self, number: i32) -> Result<()> {
         match Signal::try_from(number)? {
-            Signal::SIGCHLD => self.ids().try_for_each(|id| self.collect_exit(id))?,
+            Signal::SIGCHLD => {
+                self.ids().try_for_each(|id| self.collect_exit(id))?;
+                orphans::reap(&self.workers().map(|worker| worker.pid()).collect::<Vec<_>>());
+            }
             Signal::SIGHUP => info!("ignoring SIGHUP: settings are read only at startup"),
             signal => self.stop(&format!("received {signal}"), true),
         }

@@ -8,18 +8,20 @@ mod descriptors;
 mod event_loop;
 mod listeners;
 mod mesh;
+mod orphans;
 mod promotion;
 mod publisher;
 mod register;
 mod relay;
 mod rounds;
 mod scrapes;
+mod service_manager;
 mod shard;
 mod storage;
 mod worker;
 
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use log::info;
@@ -33,6 +35,7 @@ use signal_hook_mio::v1_0::Signals;
 
 use self::event_loop::Supervisor;
 use self::listeners::Listeners;
+use self::service_manager::ServiceManager;
 use self::storage::Storage;
 use crate::cli::Invocation;
 
@@ -45,6 +48,7 @@ pub(crate) fn run(invocation: Invocation) -> Result<()> {
     // Caught first, so that no signal ends us with a segment to remove.
     let signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGTERM].map(|signal| signal as i32))?;
     info!("Ruvio {} is starting, as process {}", env!("CARGO_PKG_VERSION"), std::process::id());
+    let manager = ServiceManager::attach(Duration::from_millis(settings.shutdown_grace_ms));
     descriptors::make_room(&mut settings)?;
     secure_stack()?;
     let tls = certificates::load(&settings.security).context("cannot start")?;
@@ -60,7 +64,7 @@ pub(crate) fn run(invocation: Invocation) -> Result<()> {
     let start =
         Start { tls, ..start_message(settings, users, config_file, &board, storage.as_ref())? };
     scrapes::serve(&start)?;
-    Supervisor::new(start, cores, listeners, &board, storage)?.run(signals)
+    Supervisor::new(start, cores, listeners, &board, storage)?.run(signals, manager)
 }
 
 /// A worker runs on its main thread, whose stack is as large as the limit that it inherits.

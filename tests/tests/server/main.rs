@@ -23,6 +23,7 @@ mod pubsub;
 mod replication;
 mod rights;
 mod scripts;
+mod service_manager;
 mod supervisor;
 mod tls;
 mod tracking;
