@@ -32,10 +32,10 @@ pub(crate) struct Invocation {
     pub(crate) config_file: Option<PathBuf>,
 }
 
-/// Merges and checks the settings and the users. `--help`, `--version` and an unknown flag end the
-/// process.
+/// Merges and checks the settings and the users. `--help`, `--version`, `--licenses` and an unknown
+/// flag end the process.
 pub(crate) fn read() -> anyhow::Result<Invocation> {
-    let flags = command().get_matches();
+    let flags = ruvio_about::matches(command());
     let file = ConfigFile::find(named_config(&flags))?;
 
     let mut layers = Layers::default();

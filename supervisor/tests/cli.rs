@@ -174,3 +174,14 @@ fn only_write_config_changes_a_file() {
     );
     assert_eq!(sandbox.mode("real.toml"), 0o600);
 }
+
+#[test]
+fn both_programs_print_the_licences_and_touch_nothing() {
+    let sandbox = Sandbox::new();
+    let terms = printed(&mut sandbox.ruvio(&["--shards", "2", "--licenses"]));
+    for holder in ["The Ruvio authors", "Apache License", "PUC-Rio", "mimalloc", "aws-lc"] {
+        assert!(terms.contains(holder), "{holder} is missing");
+    }
+    assert!(!sandbox.path("ruvio.toml").exists());
+    assert!(terms == printed(Command::new(env!("CARGO_BIN_EXE_ruvio-ctl")).arg("--licenses")));
+}

@@ -7,7 +7,6 @@ const UNSUPPORTED: &[(&str, &str, &str)] = &[
     ("slowlog_threshold_micros", "RUVIO_SLOWLOG_THRESHOLD_MICROS", ""),
     ("slowlog_max_len", "RUVIO_SLOWLOG_MAX_LEN", ""),
     ("latency_histograms", "RUVIO_LATENCY_HISTOGRAMS", ""),
-    ("", "", "licenses"),
 ];
 
 /// What Redis users reach for in place of `address`.

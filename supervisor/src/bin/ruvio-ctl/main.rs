@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use clap::{Parser, Subcommand, value_parser};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use ruvio_shared::data_dir::{DataDir, Lock};
 use ruvio_shared::disk::RealDisk;
@@ -71,7 +71,8 @@ enum Command {
 type Globs = Vec<String>;
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let flags = ruvio_about::matches(Cli::command());
+    let cli = Cli::from_arg_matches(&flags).unwrap_or_else(|error| error.exit());
     let report = with_progress_bar(|progress| run(&cli, progress));
     let report = report.unwrap_or_else(|error| Report::failure(&error));
     match print(&report, cli.json) {
