@@ -25,6 +25,7 @@ stage() {
     gzip -9n "$tree"/usr/share/man/man1/*
 
     install -D -m 644 -t "$tree/usr/lib/systemd/system" "$packaging/ruvio.service"
+    install -D -m 644 -t "$tree/usr/share/ruvio" "$packaging/alerts.yml"
     install -D -m 644 -t "$doc" "$checkout/README.md"
     cp -r --no-preserve=mode "$checkout/docs" "$doc"
     "$binaries/ruvio" --licenses >"$doc/NOTICES"

@@ -53,5 +53,6 @@ fi
 /usr/share/bash-completion/completions/*
 /usr/share/fish/vendor_completions.d/*
 /usr/share/zsh/site-functions/*
+/usr/share/ruvio
 %doc /usr/share/doc/ruvio
 %doc /usr/share/man/man1/*
