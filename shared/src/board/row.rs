@@ -79,6 +79,8 @@ metrics! {
         PeakMemoryAtMs,
         /// Client ids handed out, so that a restarted worker repeats none.
         ClientIds,
+        /// Entries that the slow log has had, from which their ids are made.
+        SlowCommands,
         /// How often this shard was sent CONFIG RESETSTAT.
         ResetRequests,
     }

@@ -22,6 +22,8 @@ impl Settings {
             ("port", self.address.port().to_string()),
             ("maxclients", self.connections.max_global.to_string()),
             ("timeout", self.timeouts.idle_ms.div_ceil(1000).to_string()),
+            ("slowlog-log-slower-than", self.slowlog_threshold_micros.to_string()),
+            ("latency-tracking", yes_or_no(self.latency_histograms)),
             ("proto-max-bulk-len", self.protocol.max_value_bytes.to_string()),
             ("client-query-buffer-limit", self.protocol.max_connection_buffer_bytes.to_string()),
         ];

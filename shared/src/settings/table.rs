@@ -65,6 +65,17 @@ declare_settings! {
     /// takes the next port. Unless it is set, they are not served.
     metrics_address: Option<SocketAddr> = None, Optional(Address),
         "RUVIO_METRICS_ADDR", "metrics-address";
+    /// SLOWLOG and LATENCY record what takes this long. 0 logs every command, and a negative
+    /// number none.
+    slowlog_threshold_micros: i64 = 10_000, Number(i32::MIN as i64, i32::MAX as i64),
+        "RUVIO_SLOWLOG_THRESHOLD_MICROS", "slowlog-threshold-micros";
+    /// How many slow commands each shard keeps.
+    slowlog_max_len: usize = 128, Number(0, 10_000),
+        "RUVIO_SLOWLOG_MAX_LEN", "slowlog-max-len";
+    /// Whether each command has a histogram of its times, for INFO latencystats and LATENCY
+    /// HISTOGRAM.
+    latency_histograms: bool = true, Switch,
+        "RUVIO_LATENCY_HISTOGRAMS", "latency-histograms";
     /// Which keyspace events are published, in Redis's letters: KEA for the usual ones, Ex for
     /// expired keys alone.
     notify_keyspace_events: EventClasses = EventClasses::empty(), Letters,

@@ -4,9 +4,6 @@
 /// File key, variable and flag; each is empty where there is none.
 #[rustfmt::skip]
 const UNSUPPORTED: &[(&str, &str, &str)] = &[
-    ("slowlog_threshold_micros", "RUVIO_SLOWLOG_THRESHOLD_MICROS", ""),
-    ("slowlog_max_len", "RUVIO_SLOWLOG_MAX_LEN", ""),
-    ("latency_histograms", "RUVIO_LATENCY_HISTOGRAMS", ""),
 ];
 
 /// What Redis users reach for in place of `address`.

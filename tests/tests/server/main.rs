@@ -24,6 +24,7 @@ mod replication;
 mod rights;
 mod scripts;
 mod service_manager;
+mod statistics;
 mod supervisor;
 mod tls;
 mod tracking;

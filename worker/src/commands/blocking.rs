@@ -7,6 +7,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Bound;
+use std::time::Duration;
 
 use hashbrown::HashMap;
 use rapidhash::fast::RandomState;
@@ -26,6 +27,8 @@ struct Terms {
     timeout: Option<UnixMs>,
     last_arguments: Vec<Box<[u8]>>,
     depends_on_time: bool,
+    /// How long the command ran before it began to wait.
+    spent: Duration,
 }
 
 enum Until {
@@ -63,6 +66,10 @@ impl Wait {
         self
     }
 
+    pub(super) fn note_time(&mut self, spent: Duration) {
+        self.0.spent = spent;
+    }
+
     fn new(keys: &[&[u8]], until: Until, timeout: Option<UnixMs>) -> Self {
         let keys = keys.iter().map(|&key| key.into()).collect();
         Self(Box::new(Terms {
@@ -71,6 +78,7 @@ impl Wait {
             timeout,
             last_arguments: Vec::new(),
             depends_on_time: false,
+            spent: Duration::ZERO,
         }))
     }
 }
@@ -243,6 +251,7 @@ impl Shard {
         let must_wait = match self.authorize(deputy, command, &arguments, Occasion::Request) {
             Ok(()) => self.run(deputy, command, &arguments, &mut out).is_some(),
             Err(error) => {
+                self.count_rejection(command);
                 self.refuse(deputy, &error, &mut out);
                 false
             }
@@ -289,6 +298,9 @@ impl Shard {
     /// Ends the wait of `client` with `error`, or else as a timeout does. False if it does not wait.
     pub(super) fn unblock(&mut self, client: u64, error: Option<&CommandError>) -> bool {
         let timed_out = self.blocked.remove(client).map(|waiter| {
+            let arguments = Vec::from_iter(waiter.arguments.iter().map(|argument| &**argument));
+            self.count_timed(&waiter.client, waiter.command, &arguments, waiter.wait.spent);
+            error.inspect(|_| self.count_failure(&waiter.client, waiter.command));
             let mut out = Vec::new();
             Reply::new(&mut out, waiter.client.protocol).null_array();
             out

@@ -153,6 +153,7 @@ impl Shard {
         {
             queued.failure.get_or_insert(EXEC_OUT_OF_MEMORY);
         } else if is_refused {
+            self.count_rejection(command);
             self.reject(client, &OUT_OF_MEMORY, out);
         }
         is_refused

@@ -21,6 +21,7 @@ use super::pubsub::{Audience, Subscriptions};
 use super::relay::Relay;
 use super::replication::Waits;
 use super::scripts::Scripts;
+use super::statistics::{Meters, SlowLog};
 use super::tracking::{Tracker, Tracking};
 use super::transactions::{Transaction, Watches};
 use crate::acl::User;
@@ -59,6 +60,8 @@ pub(crate) struct Shard {
     pub(crate) kills: Vec<Filter>,
     pub(crate) pause: Pause,
     pub(super) monitors: Monitors,
+    pub(super) meters: Meters,
+    pub(super) slow_log: SlowLog,
     /// The board's, when `pause` and `monitors` were last brought up to date.
     pub(super) orders_version: u64,
     /// What the supervisor said at the start: the settings, and who we are.
@@ -106,6 +109,8 @@ impl Shard {
             kills: Vec::new(),
             pause: Pause::default(),
             monitors: Monitors::default(),
+            meters: Meters::new(&start.settings),
+            slow_log: SlowLog::default(),
             orders_version: 0,
             event_texts: Vec::new(),
             start,
@@ -264,6 +269,7 @@ impl Client {
             database,
             modes: self.modes & (Modes::TRACKS_READS | Modes::NO_LOOP),
             user: self.user.clone(),
+            name: self.name.clone(),
             no_touch,
             addresses,
             remote_address,

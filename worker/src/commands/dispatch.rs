@@ -1,6 +1,5 @@
 //! Runs one command for one client.
 
-use ruvio_shared::board::Counter;
 use ruvio_shared::resp::Reply;
 
 use super::{
@@ -55,7 +54,10 @@ impl Shard {
             .and_then(|()| transaction.add(command, arguments, self.settings()))
         {
             Ok(()) => out.extend_from_slice(b"+QUEUED\r\n"),
-            Err(error) => self.reject(client, &error, out),
+            Err(error) => {
+                self.count_rejection(command);
+                self.reject(client, &error, out);
+            }
         }
         true
     }
@@ -74,13 +76,30 @@ impl Shard {
             if command.flags.contains(Flag::WRITE) { self.admit(arguments) } else { Ok(()) };
         let attempt = match admitted {
             Ok(()) => self.attempt(client, command, arguments, room, out),
-            Err(error) => Err(error),
+            Err(error) => {
+                self.count_rejection(command);
+                Err(error)
+            }
         };
-        self.settle().and(attempt).unwrap_or_else(|error| {
+        let settled = self.settle();
+        if settled.is_err() && matches!(attempt, Ok(None)) {
+            self.count_failure(client, command);
+        }
+        settled.and(attempt).unwrap_or_else(|error| {
             out.truncate(start);
-            self.refuse(client, &error.completed(arguments), out);
+            self.fail(client, command, &error.completed(arguments), out);
             None
         })
+    }
+
+    /// Appends the error of `command` to `out`. That of a copy has been counted elsewhere.
+    #[cold]
+    fn fail(&self, client: &Client, command: &Command, error: &CommandError, out: &mut Vec<u8>) {
+        if self.is_copy(client, command) {
+            Reply::new(out, client.protocol).error(error.text());
+        } else {
+            self.refuse(client, error, out);
+        }
     }
 
     /// Runs `command` as part of the running group, and appends its reply or its error to `out`. A
@@ -114,7 +133,7 @@ impl Shard {
         room: usize,
         out: &mut Vec<u8>,
     ) -> Attempt {
-        self.check_role(command)?;
+        self.check_role(command).inspect_err(|_| self.count_rejection(command))?;
         self.keyspace.select(client.database);
         self.keyspace.touching = !client.no_touch;
         if client.modes.intersects(Modes::TRACKS_READS | Modes::NO_LOOP) {
@@ -124,15 +143,21 @@ impl Shard {
         let max_bytes = if command.may_write { usize::MAX } else { room };
         let mut reply = Reply::bounded(out, client.protocol, max_bytes);
         self.keyspace.notices.command_event = command.event;
-        let attempt = if self.monitors.are_present() {
-            self.call_monitored(client, command, arguments, &mut reply)
-        } else {
-            self.call(client, command, arguments, &mut reply)
-        };
+        let attempt =
+            if !self.monitors.are_present() && self.count_untimed(client, command, arguments) {
+                self.call(client, command, arguments, &mut reply)
+            } else {
+                self.call_measured(client, command, arguments, &mut reply)
+            };
         client.commands += 1;
         self.keyspace.notices.list_misses();
-        let wait = attempt?;
-        if reply.overflowed() { Err(REPLY_TOO_LONG) } else { Ok(wait) }
+        let error = match attempt {
+            Ok(wait) if !reply.overflowed() => return Ok(wait),
+            Ok(_) => REPLY_TOO_LONG,
+            Err(error) => error,
+        };
+        self.count_failure(client, command);
+        Err(error)
     }
 
     /// Refuses a request before it could run, which dooms a transaction that it was meant for.
@@ -145,7 +170,7 @@ impl Shard {
     /// Appends an error reply to `out`.
     #[cold]
     pub(crate) fn refuse(&self, client: &Client, error: &CommandError, out: &mut Vec<u8>) {
-        self.row().add(Counter::ErrorReplies, 1);
+        self.count_error(error.text());
         Reply::new(out, client.protocol).error(error.text());
     }
 

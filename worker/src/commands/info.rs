@@ -25,10 +25,16 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Replication", super::replication::info),
     ("CPU", cpu),
     ("Modules", |_, _| {}),
+    ("Commandstats", super::statistics::sections::commands),
+    ("Errorstats", super::statistics::sections::errors),
+    ("Latencystats", super::statistics::sections::latencies),
     ("Cluster", cluster),
     ("Shards", shards),
     ("Keyspace", keyspace),
 ];
+
+/// The sections that a plain INFO leaves out.
+const LONG_SECTIONS: [&str; 2] = ["Commandstats", "Latencystats"];
 
 /// Lines of `name:value`.
 #[derive(Default)]
@@ -54,10 +60,11 @@ impl Report {
 
 pub(super) fn info(Context { shard, .. }: &mut Context, args: Args, reply: &mut Reply) -> Outcome {
     let asked = |name: &str| args.rest().iter().any(|it| it.eq_ignore_ascii_case(name.as_bytes()));
-    let all = args.is_empty() || ["default", "all", "everything"].into_iter().any(asked);
+    let (usual, all) = (args.is_empty() || asked("default"), asked("all") || asked("everything"));
+    let is_shown = |title| all || asked(title) || usual && !LONG_SECTIONS.contains(&title);
     shard.publish();
     let mut report = Report::default();
-    for (title, section) in SECTIONS.iter().filter(|(title, _)| all || asked(title)) {
+    for (title, section) in SECTIONS.iter().filter(|(title, _)| is_shown(title)) {
         report.heading(title);
         section(shard, &mut report);
     }

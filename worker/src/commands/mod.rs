@@ -54,6 +54,7 @@ mod server;
 mod sets;
 mod sort;
 mod sorted_sets;
+mod statistics;
 mod streams;
 mod strings;
 pub(crate) mod table;
@@ -111,6 +112,7 @@ static FAMILIES: &[&Family] = &[
     &server::FAMILY,
     &memory::FAMILY,
     &key_stats::FAMILY,
+    &statistics::FAMILY,
     &persistence::FAMILY,
     &replication::FAMILY,
     &introspection::FAMILY,

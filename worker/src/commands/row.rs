@@ -101,6 +101,9 @@ pub(crate) enum Merge {
     Text,
     /// An OK from any shard wins. Otherwise as `Sum`.
     Found,
+    /// Each is a limit, then bulk strings that each hold an array with an id in front. Of those
+    /// arrays, the ones with the highest ids are listed.
+    Newest,
     /// Any that is not null.
     Any,
 }

@@ -17,7 +17,7 @@ pub(super) static FAMILY: Family = Family { group: "server", acl: Acl::empty(), 
         server_row("config|resetstat", 2, FOR_ADMINS, config_resetstat).doc("", "Starts the statistics of INFO again from zero, on all shards."),
         server_row("config|help",      2, &[LOADING, STALE], help).doc("", "Lists the subcommands."),
         refused("config|rewrite",      2, FOR_ADMINS, "start the server with --write-config"),
-        refused("config|set",         -4, FOR_ADMINS, EDIT_THE_FILE),
+        refused("config|set",         -4, FOR_ADMINS, EDIT_THE_FILE).secret_after(|before| before.len() > 2),
     ]).doc("", "Groups the commands about settings."),
     server_row("info", -1, &[LOADING, STALE], info).acl(Acl::DANGEROUS)
         .doc("[section ...]", "Reports on the whole server, the same on every port."),
@@ -88,6 +88,7 @@ fn config_resetstat(Context { shard, .. }: &mut Context, _: Args, reply: &mut Re
     shard.publish();
     shard.board.reset_statistics(shard.start.shard);
     shard.board.follow_resets(shard.start.shard);
+    shard.follow_resets();
     reply.ok();
     Ok(())
 }

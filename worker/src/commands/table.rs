@@ -41,6 +41,15 @@ pub(crate) fn resolve(arguments: &[&[u8]]) -> Result<&'static Command, CommandEr
     Ok(command)
 }
 
+/// The command or subcommand that a request names, whatever its number of arguments.
+pub(crate) fn named(arguments: &[&[u8]]) -> Option<&'static Command> {
+    let command = find(arguments[0])?;
+    match (command.subcommands, arguments.get(1)) {
+        ([_, ..], Some(name)) => command.subcommand(name).ok(),
+        _ => Some(command),
+    }
+}
+
 impl Command {
     pub(crate) fn subcommand(&self, name: &[u8]) -> Result<&'static Command, CommandError> {
         let found =

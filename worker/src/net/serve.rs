@@ -109,6 +109,7 @@ impl Worker {
         // Asked after the reads, as a request may follow from a reply that another shard just gave.
         let is_behind = self.shard.is_behind();
         self.shard.follow_orders();
+        self.shard.follow_resets();
         self.shard.review_budget(&inputs);
         let mut turn = Turn {
             shard: &mut self.shard,

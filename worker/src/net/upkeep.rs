@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use nix::time::{ClockId, clock_gettime};
-use ruvio_shared::board::{Counter, Gauge};
+use ruvio_shared::board::{Counter, Gauge, Spike};
 
 use super::Worker;
 use super::defragmenter::Defragmenter;
@@ -81,6 +81,7 @@ impl Worker {
     /// Does a slice of each job that is due, and says when the next one is.
     pub(super) fn keep_up(&mut self) -> Instant {
         self.shard.follow_orders();
+        self.shard.follow_resets();
         if self.upkeep.next_tick <= self.now {
             self.tick();
         }
@@ -137,6 +138,7 @@ impl Worker {
                 break;
             }
         }
+        self.shard.note_spike(Spike::ExpireCycle, started.elapsed());
         self.shard.announce();
     }
 

@@ -69,6 +69,7 @@ impl Session {
             return false;
         }
         let error = turn.shard.deny(&self.client, command, arguments, Occasion::Request);
+        turn.shard.count_rejection(command);
         match command.name {
             "exec" => self.abort_exec(&error, turn),
             _ => self.refuse(&error, turn.shard),

@@ -95,7 +95,7 @@ impl Session {
             && self.client.modes.contains(Modes::MONITORING)
             && let Err(error) = turn.shard.check_monitor(command, arguments)
         {
-            self.refuse(&error, turn.shard);
+            self.refuse_command(command, &error, turn.shard);
             true
         } else {
             self.serve(request, arguments, turn)

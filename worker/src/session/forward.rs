@@ -48,7 +48,7 @@ impl Session {
         turn: &mut Turn,
     ) -> bool {
         if !turn.outboxes[usize::from(owner)].takes_requests() {
-            return self.give_up_on(owner, turn);
+            return self.give_up_on(command, owner, turn);
         } else if turn.shard.ticket().is_some() {
             // It may need the script or library that this turn has shared.
             return false;
@@ -89,7 +89,7 @@ impl Session {
         if let Some(down) =
             others.clone().find(|&shard| !turn.outboxes[usize::from(shard)].takes_requests())
         {
-            return self.give_up_on(down, turn);
+            return self.give_up_on(command, down, turn);
         } else if turn.shard.ticket().is_some() {
             // It may need the rights that this turn has granted.
             return false;
@@ -145,7 +145,7 @@ impl Session {
 
     /// Refuses a request for a shard that is down, unless it may still return in time.
     #[cold]
-    fn give_up_on(&mut self, down: ShardId, turn: &mut Turn) -> bool {
+    fn give_up_on(&mut self, command: &Command, down: ShardId, turn: &mut Turn) -> bool {
         let waited = turn.started - self.stranded.get_or_insert((down, turn.started)).1;
         let error = if turn.shard.board.row(down).state() == ShardState::Failed {
             format!("CLUSTERDOWN shard {down} has failed; the command was not run")
@@ -154,7 +154,7 @@ impl Session {
         } else {
             return false;
         };
-        self.refuse(&error.into(), turn.shard);
+        self.refuse_command(command, &error.into(), turn.shard);
         true
     }
 

@@ -56,6 +56,7 @@ impl Session {
                 if !self.awaits_hot_partition && self.get_copy(arguments[1], turn.shard) =>
             {
                 turn.shard.row().add(Counter::Commands, 1);
+                turn.shard.count_call(command);
             }
             HotUse::Read | HotUse::Write => {
                 return self.forward(command, encoded, turn.shard.settings().shards, turn);
@@ -64,8 +65,10 @@ impl Session {
                 turn.shard.hot.want(arguments[1]);
                 self.execute(command, arguments, turn);
             }
-            HotUse::Mixed => self.refuse(&CommandError::CROSS_SLOT, turn.shard),
-            HotUse::Unsupported => self.refuse(&command.unfit_for_hot_keys(), turn.shard),
+            HotUse::Mixed => self.refuse_command(command, &CommandError::CROSS_SLOT, turn.shard),
+            HotUse::Unsupported => {
+                self.refuse_command(command, &command.unfit_for_hot_keys(), turn.shard)
+            }
         }
         true
     }

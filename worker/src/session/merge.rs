@@ -31,6 +31,14 @@ pub(super) fn merge(rule: Merge, replies: &[&[u8]], out: &mut Vec<u8>) {
             replies.iter().for_each(|reply| merged.raw(split_header(reply).1));
         }
         Merge::Top(limit) => top(replies, limit.into(), &mut merged),
+        Merge::Newest => {
+            let mut entries =
+                Vec::from_iter(replies.iter().flat_map(|it| bulks(split_header(it).1)));
+            entries.sort_by_cached_key(|entry| Reverse(split_header(split_header(entry).1).0));
+            entries.truncate(split_header(replies[0]).0);
+            merged.array(entries.len());
+            entries.iter().for_each(|entry| merged.raw(entry));
+        }
         Merge::Any => {
             let is_null = |reply: &[u8]| matches!(reply, b"$-1\r\n" | b"_\r\n");
             let found: Vec<_> = replies.iter().filter(|reply| !is_null(reply)).collect();
@@ -60,6 +68,15 @@ fn top(replies: &[&[u8]], limit: usize, merged: &mut Reply) {
         merged.raw(entry);
         merged.count(rank);
     }
+}
+
+/// The contents of the bulk strings that make up `unread`.
+fn bulks(mut unread: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (len, rest) = (!unread.is_empty()).then(|| split_header(unread))?;
+        unread = &rest[len + 2..];
+        Some(&rest[..len])
+    })
 }
 
 /// The number in a reply's first line, and what follows that line.

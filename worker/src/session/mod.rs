@@ -314,7 +314,7 @@ impl Session {
         if self.client.only_listens()
             && let Err(error) = command.check_for_listener()
         {
-            self.refuse(&error, turn.shard);
+            self.refuse_command(command, &error, turn.shard);
             return true;
         }
         if self.client.modes.intersects(Modes::QUEUING | Modes::WATCHING)
@@ -357,8 +357,10 @@ impl Session {
             Route::Hot(hot_use) => {
                 return self.serve_hot(hot_use, encoded, command, arguments, turn);
             }
-            Route::CrossSlot => self.refuse(&CommandError::CROSS_SLOT, turn.shard),
-            Route::KeyTooLong => self.refuse(&CommandError::KEY_TOO_LONG, turn.shard),
+            Route::CrossSlot => self.refuse_command(command, &CommandError::CROSS_SLOT, turn.shard),
+            Route::KeyTooLong => {
+                self.refuse_command(command, &CommandError::KEY_TOO_LONG, turn.shard)
+            }
         }
         true
     }
@@ -390,11 +392,18 @@ impl Session {
             log::debug!("closing a connection that speaks HTTP");
             self.client.closing = true;
         } else if let Err(error) = table::resolve(arguments) {
+            table::named(arguments).inspect(|command| turn.shard.count_rejection(command));
             if arguments[0].eq_ignore_ascii_case(b"exec") {
                 return self.abort_exec(&error, turn);
             }
             self.refuse(&error, turn.shard);
         }
+    }
+
+    #[cold]
+    fn refuse_command(&mut self, command: &Command, error: &CommandError, shard: &mut Shard) {
+        shard.count_rejection(command);
+        self.refuse(error, shard);
     }
 
     fn refuse(&mut self, error: &CommandError, shard: &mut Shard) {

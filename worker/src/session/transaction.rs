@@ -26,7 +26,7 @@ impl Session {
         let route = match (&mut self.client.transaction, request.route) {
             (_, route @ (Route::CrossSlot | Route::KeyTooLong)) => route,
             (Some(_), Route::Hot(_)) => {
-                self.refuse(&hot::IN_MULTI, turn.shard);
+                self.refuse_command(command, &hot::IN_MULTI, turn.shard);
                 return true;
             }
             (Some(transaction), _) if command.name == "exec" => {

@@ -108,20 +108,21 @@ impl Shard {
             return attempt;
         }
         let attempt = self.call(client, command, arguments, reply);
-        if !self.was_shown(client, command) {
+        // A waiting command was shown when it first ran.
+        if !client.is_parked && !self.is_copy(client, command) {
             self.show(client, command, arguments);
         }
         attempt
     }
 
-    /// Whether this is a second run of a waiting command, or a copy of what another shard ran.
-    fn was_shown(&self, client: &Client, command: &Command) -> bool {
-        let is_copy = || {
+    /// Whether this is a copy of what the client's own shard has run.
+    pub(in crate::commands) fn is_copy(&self, client: &Client, command: &Command) -> bool {
+        let is_repeated = || {
             matches!(command.name, "multi" | "unwatch")
                 || command.merge(self.settings().port_mode).is_some()
                 || self.hot.is_keeper && matches!(command.scope, Scope::Everywhere(_))
         };
-        client.is_parked || client.remote_address.is_some() && !self.is_nested && is_copy()
+        client.remote_address.is_some() && !self.is_nested && is_repeated()
     }
 
     pub(in crate::commands) fn show(

@@ -55,7 +55,7 @@ fn tips(scope: Scope) -> &'static [&'static str] {
         Scope::Everywhere(Merge::Sum) => &[ALL_SHARDS, "response_policy:agg_sum"],
         Scope::Everywhere(Merge::Top(_) | Merge::Join) => &[ALL_SHARDS],
         Scope::Everywhere(Merge::Any) => &[ALL_SHARDS, "response_policy:special"],
-        Scope::Everywhere(Merge::Text | Merge::Found) => &[],
+        Scope::Everywhere(Merge::Text | Merge::Found | Merge::Newest) => &[],
         Scope::Cursor => &["request_policy:special", "response_policy:special"],
     }
 }

@@ -217,7 +217,10 @@ impl Host for ScriptHost<'_> {
         let start = out.len();
         match self.admit(arguments) {
             Ok(command) => self.run(command, arguments, out)?,
-            Err(error) => self.shard.refuse(self.client, &error, out),
+            Err(error) => {
+                table::named(arguments).inspect(|command| self.shard.count_rejection(command));
+                self.shard.refuse(self.client, &error, out);
+            }
         }
         if let [b'-', text @ .., b'\r', b'\n'] = &out[start..] {
             self.last_error = Some(text.to_vec());

@@ -208,7 +208,7 @@ impl Shard {
         if let [b'-', text @ .., b'\r', b'\n'] = result
             && counted != Some(text)
         {
-            self.row().add(Counter::ErrorReplies, 1);
+            self.count_error(text);
         }
     }
 

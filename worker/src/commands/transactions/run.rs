@@ -48,6 +48,7 @@ impl Shard {
             let (place, start) = (next, out.len());
             next += 1;
             if let Err(error) = self.authorize(client, command, arguments, Occasion::Exec) {
+                self.count_rejection(command);
                 self.refuse(client, &error, out);
                 return Ok(());
             }

@@ -17,6 +17,17 @@ const MSET: Step = (
     Expect::OK,
 );
 
+const NO_STATISTICS: Setup = Setup {
+    ruvio_flags: &[
+        "--durability",
+        "memory",
+        "--slowlog-threshold-micros=-1",
+        "--latency-histograms=false",
+    ],
+    peer_flags: &["--slowlog-log-slower-than", "-1", "--latency-tracking", "no"],
+    ..Setup::IN_MEMORY
+};
+
 pub(super) const fn strings(keys: u32, value_bytes: usize, fill: Step<'static>) -> Data {
     Data { keys, members: 1, value_bytes, fill }
 }
@@ -43,6 +54,9 @@ const SPEED: &[SpeedGroup] = &[
         row("set",       16, &[SET]),
     ]},
     SpeedGroup { name: "strings/acl-user", setup: Setup { user_rules: "-flushall resetkeys ~key:*", ..Setup::IN_MEMORY }, data: strings(MILLION, 64, SET), rows: &[
+        row("get",       16, &[GET]),
+    ]},
+    SpeedGroup { name: "strings/no-statistics", setup: NO_STATISTICS, data: strings(MILLION, 64, SET), rows: &[
         row("get",       16, &[GET]),
     ]},
     SpeedGroup { name: "strings/ttl", setup: Setup::IN_MEMORY, data: strings(MILLION, 64, SET_EX), rows: &[

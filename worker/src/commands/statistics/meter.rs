@@ -1,0 +1,265 @@
+//! Counts every call and every error on the board, and times the calls that are worth it.
+//!
+//! Two readings of the clock cost a good part of a GET. So once a quick command has been called
+//! often, only a sample of its calls is timed, and each stands for those skipped before it.
+//!
+//! Invariant: a command counts once, on the shard that runs it, when it has its reply.
+
+use std::time::{Duration, Instant};
+
+use hashbrown::HashMap;
+use rapidhash::fast::RandomState;
+use ruvio_shared::board::{Counter, Ledger, MAX_COMMANDS, MAX_NAME_BYTES, Spike, Tally};
+use ruvio_shared::resp::Reply;
+use ruvio_shared::settings::Settings;
+
+use crate::commands::{Attempt, Client, Command, Flag, Shard};
+
+/// A command's first calls on a shard are all timed.
+const EXACT_CALLS: u64 = 1000;
+/// The gaps between samples are random, or they could fall in step with a client's pipeline.
+const MEAN_GAP: u32 = 64;
+/// With more arguments than this, even a quick command may be slow.
+const MAX_SAMPLED_ARGUMENTS: usize = 32;
+/// A quick command can reach a slow log threshold below this, so none is skipped.
+const MIN_SAMPLED_THRESHOLD: Duration = Duration::from_millis(1);
+
+pub(in crate::commands) struct Meters {
+    /// Each command's line in the ledger, by the address of its row.
+    lines: HashMap<usize, usize, RandomState>,
+    /// The latest pair of those, as pipelines tend to repeat a command.
+    latest: (usize, usize),
+    /// By line.
+    gaps: Box<[Gap; MAX_COMMANDS]>,
+    slow_threshold: Option<Duration>,
+    is_timing: bool,
+}
+
+/// The untimed calls between two samples.
+#[derive(Clone, Copy, Default)]
+struct Gap {
+    len: u32,
+    left: u32,
+}
+
+impl Meters {
+    pub(in crate::commands) fn new(settings: &Settings) -> Self {
+        let slow_threshold =
+            settings.slowlog_threshold_micros.try_into().ok().map(Duration::from_micros);
+        Self {
+            lines: HashMap::default(),
+            latest: (0, 0),
+            gaps: Box::new([Gap::default(); MAX_COMMANDS]),
+            slow_threshold,
+            is_timing: slow_threshold.is_some() || settings.latency_histograms,
+        }
+    }
+
+    /// The gap that follows a sample of a command that has had so many `calls`.
+    fn next_gap(&self, calls: u64) -> Gap {
+        let is_strict = self.slow_threshold.is_some_and(|it| it < MIN_SAMPLED_THRESHOLD);
+        let len = match self.is_timing {
+            false => u32::MAX,
+            true if is_strict || calls < EXACT_CALLS => 0,
+            true => fastrand::u32(..=2 * MEAN_GAP),
+        };
+        Gap { len, left: len }
+    }
+}
+
+/// Whether this call is like any other of its command. A forwarded one without keys may be a copy.
+#[inline(always)]
+fn is_ordinary(client: &Client, command: &Command, arguments: &[&[u8]]) -> bool {
+    arguments.len() <= MAX_SAMPLED_ARGUMENTS
+        && (!command.keys.is_empty() || client.remote_address.is_none())
+}
+
+impl Shard {
+    /// Counts a call that is about to be made without being timed. False if it is to be measured.
+    #[inline(always)]
+    pub(in crate::commands) fn count_untimed(
+        &mut self,
+        client: &Client,
+        command: &Command,
+        arguments: &[&[u8]],
+    ) -> bool {
+        let line = self.line_of(command);
+        let gap = &mut self.meters.gaps[line];
+        if gap.left == 0 || !is_ordinary(client, command, arguments) {
+            return false;
+        }
+        gap.left -= 1;
+        self.ledger().tally(line).count_call();
+        true
+    }
+
+    /// Calls `command`, times it and counts it, unless it must wait or is a copy.
+    #[inline(never)]
+    pub(in crate::commands) fn call_measured(
+        &mut self,
+        client: &mut Client,
+        command: &Command,
+        arguments: &[&[u8]],
+        reply: &mut Reply,
+    ) -> Attempt {
+        let (start, began) = (reply.position(), self.meters.is_timing.then(Instant::now));
+        let mut attempt = if self.monitors.are_present() {
+            self.call_monitored(client, command, arguments, reply)
+        } else {
+            self.call(client, command, arguments, reply)
+        };
+        let spent = began.map_or(Duration::ZERO, |began| began.elapsed());
+        match &mut attempt {
+            Ok(Some(wait)) if !self.is_nested => wait.note_time(spent),
+            _ if self.is_copy(client, command) => {}
+            attempt => {
+                // A script can give an error as its result.
+                if attempt.is_ok() && reply.buffer().get(start) == Some(&b'-') {
+                    self.tally(command).count_failure();
+                }
+                self.count_timed(client, command, arguments, spent);
+            }
+        }
+        attempt
+    }
+
+    /// Counts a call that is over, and has `spent` this much of the shard's time.
+    pub(in crate::commands) fn count_timed(
+        &mut self,
+        client: &Client,
+        command: &Command,
+        arguments: &[&[u8]],
+        spent: Duration,
+    ) {
+        let line = self.line_of(command);
+        let (calls, mut weight) = (self.ledger().tally(line).count_call(), 1);
+        let is_sampled = command.is_quick && !command.may_block();
+        if is_sampled && self.meters.gaps[line].left == 0 && is_ordinary(client, command, arguments)
+        {
+            weight += u64::from(self.meters.gaps[line].len);
+            self.meters.gaps[line] = self.meters.next_gap(calls);
+        }
+        let (nanos, keeps_histogram) =
+            (spent.as_nanos() as u64, self.settings().latency_histograms);
+        self.ledger().tally(line).add_time(nanos, weight, keeps_histogram);
+        if self.is_slow(spent) {
+            let is_fast = command.flags.contains(Flag::FAST);
+            self.note_spike(if is_fast { Spike::FastCommand } else { Spike::Command }, spent);
+            self.log_slow(client, command, arguments, spent);
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_slow(&self, spent: Duration) -> bool {
+        self.meters.slow_threshold.is_some_and(|threshold| spent >= threshold)
+    }
+
+    /// Counts a call that was answered without its handler.
+    #[inline]
+    pub(crate) fn count_call(&mut self, command: &Command) {
+        self.tally(command).count_call();
+    }
+
+    /// Counts a command that was refused before it could run.
+    #[cold]
+    pub(crate) fn count_rejection(&mut self, command: &Command) {
+        self.tally(command).count_rejection();
+    }
+
+    /// Notes that a call has ended in an error.
+    #[cold]
+    pub(in crate::commands) fn count_failure(&mut self, client: &Client, command: &Command) {
+        if !self.is_copy(client, command) {
+            self.tally(command).count_failure();
+        }
+    }
+
+    /// Counts an error reply with this `text`.
+    #[cold]
+    pub(in crate::commands) fn count_error(&self, text: &[u8]) {
+        self.row().add(Counter::ErrorReplies, 1);
+        self.ledger().count_error(&error_code(text));
+    }
+
+    /// Starts again from zero if any shard has been sent CONFIG RESETSTAT.
+    #[inline]
+    pub(crate) fn follow_resets(&mut self) {
+        if self.board.follow_ledger_resets(self.start.shard) {
+            self.meters.gaps.fill(Gap::default());
+        }
+    }
+
+    #[inline(always)]
+    fn ledger(&self) -> &Ledger {
+        self.board.ledger(self.start.shard)
+    }
+
+    #[inline]
+    fn tally(&mut self, command: &Command) -> &Tally {
+        let line = self.line_of(command);
+        self.ledger().tally(line)
+    }
+
+    #[inline(always)]
+    fn line_of(&mut self, command: &Command) -> usize {
+        if self.meters.latest.0 != std::ptr::from_ref(command).addr() {
+            self.look_up_line(command);
+        }
+        self.meters.latest.1 % MAX_COMMANDS
+    }
+
+    #[inline(never)]
+    fn look_up_line(&mut self, command: &Command) {
+        let (address, ledger) =
+            (std::ptr::from_ref(command).addr(), self.board.ledger(self.start.shard));
+        let line = self.meters.lines.entry(address).or_insert_with(|| ledger.line_of(command.name));
+        self.meters.latest = (address, *line);
+    }
+}
+
+/// An error's first word, without anything that means something in INFO. As in Redis, an error
+/// that does not begin with a short word is an `ERR`.
+fn error_code(text: &[u8]) -> String {
+    let end = text.iter().take(MAX_NAME_BYTES).position(|&byte| byte == b' ');
+    let word = end.filter(|&end| end > 0).map_or(&b"ERR"[..], |end| &text[..end]);
+    let is_plain = |byte: u8| byte.is_ascii_graphic() && !b"#:,=".contains(&byte);
+    word.iter().map(|&byte| if is_plain(byte) { char::from(byte) } else { '_' }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::commands::table;
+    use crate::commands::transcript::Player;
+
+    #[test]
+    fn the_ledger_has_room_for_every_command() {
+        let commands = table::all().flat_map(|(_, it)| it.subcommands.iter().chain([it]));
+        let names = Vec::from_iter(commands.map(|command| command.name));
+        assert!(names.len() <= MAX_COMMANDS, "{}", names.len());
+        assert!(names.iter().all(|name| name.len() <= MAX_NAME_BYTES));
+    }
+
+    #[test]
+    fn every_call_is_counted_and_samples_stand_for_those_before_them() {
+        for (slowlog_threshold_micros, max_lag) in [(10_000, 2 * MEAN_GAP), (999, 0)] {
+            let mut player =
+                Player::new(Settings { slowlog_threshold_micros, ..Settings::default() });
+            for calls in [EXACT_CALLS, 5 * EXACT_CALLS] {
+                player.call("CONFIG RESETSTAT");
+                (0..calls).for_each(|_| _ = player.call("GET key"));
+                let get = &player.shard.board.commands(0..1)["get"];
+                let max_lag = if calls == EXACT_CALLS { 0 } else { max_lag.into() };
+                assert_eq!(get.calls, calls);
+                assert!(calls - get.histogram.count() <= max_lag && get.nanos > 0);
+            }
+        }
+    }
+
+    #[test]
+    fn an_error_code_is_one_plain_word() {
+        let texts = ["WRONGTYPE no", "lone", " x", "a:b\0é#= c", &format!("{} x", "A".repeat(32))];
+        let codes = texts.map(|text| error_code(text.as_bytes()));
+        assert_eq!(codes, ["WRONGTYPE", "ERR", "ERR", "a_b_____", "ERR"]);
+    }
+}
