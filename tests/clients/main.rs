@@ -5,6 +5,7 @@ mod full_disk;
 mod kills;
 mod libraries;
 mod prometheus;
+mod monitoring;
 mod protected_mode;
 mod tls;
 
