@@ -4,8 +4,8 @@
 mod full_disk;
 mod kills;
 mod libraries;
-mod prometheus;
 mod monitoring;
+mod prometheus;
 mod protected_mode;
 mod tls;
 
