@@ -36,6 +36,23 @@ fn each_port_and_each_info_describe_one_shard() {
 }
 
 #[test]
+fn commands_are_counted_and_timed_where_they_run() {
+    let (server, ports) = scraped(Ruvio::builder().shards(2));
+    let key = server.key("k", 1);
+    let lines = ["SET # v", "GET #", "GET #", "INCR #"].map(|line| line.replace('#', &key));
+    server.client().pipeline(lines);
+    for (series, value) in [
+        (r#"command_calls_total{shard="1",command="get"}"#, 2.),
+        (r#"command_failed_calls_total{shard="1",command="incr"}"#, 1.),
+        (r#"command_duration_seconds_count{shard="1",command="get"}"#, 2.),
+        (r#"command_duration_seconds_bucket{shard="1",command="get",le="17.179869184"}"#, 2.),
+    ] {
+        await_sample(ports.get(1), series, value);
+    }
+    assert!(!scrape(ports.get(0)).contains(r#"command="get""#));
+}
+
+#[test]
 fn shards_that_share_a_client_port_have_a_metrics_port_each() {
     let (_server, ports) = scraped(Ruvio::builder().shards(2).flag("--port-mode", "single"));
     await_sample(ports.get(1), r#"shard_up{shard="1"}"#, 1.);

@@ -3,6 +3,7 @@
 //! Invariant: they come from the board and not from the worker, so any process can render them
 //! and none is waited for. Each figure is on one shard's page only, so that sums are true.
 
+mod commands;
 mod page;
 mod words;
 
@@ -25,7 +26,9 @@ pub fn render(start: &Start, board: &Board, shard: ShardId, now: UnixMs) -> Stri
     let (settings, mut page) = (&start.settings, Page::default());
     let mut add_row = |id, name: String| {
         let (page, labels) = (&mut page, vec![("shard", name)]);
-        Samples { page, labels }.of_row(board.row(id), settings, now);
+        let mut samples = Samples { page, labels };
+        samples.of_row(board.row(id), settings, now);
+        samples.of_commands(board, id);
     };
     add_row(shard, shard.to_string());
     if shard == 0 {

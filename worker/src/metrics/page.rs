@@ -21,6 +21,8 @@ pub(super) enum Value {
     Level(u64),
     /// A gauge of seconds.
     Time(Duration),
+    /// A histogram. Each bucket is its bound in seconds, and how many fell in it and in no lower one.
+    Spread { sum: Duration, count: u64, buckets: Vec<(f64, u64)> },
 }
 
 #[derive(Debug, Default)]
@@ -78,6 +80,7 @@ impl Value {
         match self {
             Self::Count(_) | Self::Spent(_) => MetricType::Counter,
             Self::Level(_) | Self::Time(_) => MetricType::Gauge,
+            Self::Spread { .. } => MetricType::Histogram,
         }
     }
 
@@ -87,6 +90,9 @@ impl Value {
             Self::Spent(time) => to.encode_counter::<NoLabelSet, _, u64>(&time.as_secs_f64(), None),
             Self::Level(level) => to.encode_gauge(level),
             Self::Time(time) => to.encode_gauge(&time.as_secs_f64()),
+            Self::Spread { sum, count, buckets } => {
+                to.encode_histogram::<NoLabelSet>(sum.as_secs_f64(), *count, buckets, None)
+            }
         }
     }
 }
