@@ -5,6 +5,7 @@ mod full_disk;
 mod kills;
 mod libraries;
 mod monitoring;
+mod payloads;
 mod prometheus;
 mod protected_mode;
 mod tls;

@@ -17,6 +17,9 @@ const END: u8 = 0xff;
 /// A count that does not fit the header.
 const MANY: u16 = u16::MAX;
 const LISTPACK_HEADER_BYTES: usize = 6;
+const LONG_ENCODING_BYTES: usize = 5;
+/// Redis 6 and 7.0 write these lengths backwards in one byte more than Redis 8.8 and Valkey 9.1 do.
+const PADDED_LENGTHS: [usize; 3] = [(1 << 14) - 1, (1 << 21) - 1, (1 << 28) - 1];
 
 #[derive(Clone, Copy)]
 pub(super) enum Packing {
@@ -101,11 +104,9 @@ impl<'a> Elements<'a> {
             0xf4 => self.signed(8),
             _ => None,
         }?;
-        let expected = backward_length(before - self.rest.len());
-        // Servers differ on whether a length that just fills its bytes gets a zero before them.
-        let significant = |bytes: &'_ [u8]| usize::from(bytes.first() == Some(&0));
-        self.rest = self.rest[significant(self.rest)..]
-            .strip_prefix(&expected[significant(&expected)..])?;
+        let len = before - self.rest.len();
+        let is_padded = PADDED_LENGTHS.contains(&len) && self.rest.first() == Some(&0);
+        self.rest = self.rest.strip_prefix(&backward_length(len, is_padded)[..])?;
         Some(element)
     }
 
@@ -192,7 +193,7 @@ impl Listpack {
     }
 
     fn push(&mut self, encoding: &[u8], data: &[u8]) -> &mut Self {
-        for part in [encoding, data, &backward_length(encoding.len() + data.len())] {
+        for part in [encoding, data, &backward_length(encoding.len() + data.len(), false)] {
             self.bytes.extend_from_slice(part);
         }
         self.count += 1;
@@ -200,10 +201,15 @@ impl Listpack {
     }
 }
 
-/// Seven bits a byte, to be read from the end. Redis takes a byte more just short of each limit.
+/// Whether older servers would misread a listpack with `string`, as newer ones write it.
+pub(super) fn is_disputed(string: &[u8]) -> bool {
+    PADDED_LENGTHS.contains(&(LONG_ENCODING_BYTES + string.len()))
+}
+
+/// Seven bits a byte, to be read from the end.
 #[inline]
-fn backward_length(len: usize) -> ArrayVec<u8, 5> {
-    let more = [128, 16_383, 2_097_151, 268_435_455].partition_point(|&limit| limit <= len);
-    let byte = |at: usize| (len >> (7 * at)) as u8 & 0x7f | if at < more { 0x80 } else { 0 };
+fn backward_length(len: usize, is_padded: bool) -> ArrayVec<u8, 10> {
+    let more = len.ilog2() / 7 + u32::from(is_padded);
+    let byte = |at: u32| (len >> (7 * at)) as u8 & 0x7f | if at < more { 0x80 } else { 0 };
     (0..=more).rev().map(byte).collect()
 }

@@ -77,6 +77,7 @@ fn a_value_takes_the_oldest_version_that_carries_it() {
         (read, 9),
         ("XADD k 1-1 a 1; XDEL k 1-1", 10),
         (&format!("{read}; XGROUP CREATECONSUMER k g idle"), 11),
+        (&format!("XADD k 1-1 a {}", "x".repeat(16_378)), 11),
         ("HSET k a 1; HEXPIRE k 5 FIELDS 1 a", 12),
         ("XADD k IDMP p m * a 1", 13),
         (&format!("{read}; XNACK k g FAIL IDS 1 1-1"), 14),
@@ -174,6 +175,20 @@ fn what_cannot_be_held_is_named_and_passed_over() {
     }
     assert_eq!(input.array().unwrap(), [14, 0]);
     assert_eq!(input.checksum().to_le_bytes(), input.array().unwrap());
+}
+
+#[test]
+fn a_listpack_may_spell_a_length_in_either_way() {
+    let item = [b'x'; 16_378];
+    for backwards in [&b"\x7f\xff"[..], b"\x00\xff\xff"] {
+        let tail =
+            [&b"\x02\x00\xf0\xfa\x3f\x00\x00"[..], &item, backwards, b"\x07\x01\xff"].concat();
+        let listpack = [&(4 + tail.len() as u32).to_le_bytes()[..], &tail].concat();
+        let payload = sealed(11, |out| _ = out.byte(code::SET_LISTPACK).string(&listpack));
+        let mut player = player();
+        assert_eq!(restore(&mut player, &payload, ""), "OK");
+        assert_eq!(player.call("SISMEMBER k 7"), "(integer) 1");
+    }
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::keyspace::types::stream::{
     StreamEntry,
 };
 use crate::rdb::code::{STREAM, STREAM_2, STREAM_3, STREAM_4, STREAM_5};
-use crate::rdb::{Output, stream_node};
+use crate::rdb::{Output, packed, stream_node};
 
 /// Redis's default for `stream-node-max-bytes`.
 const NODE_BYTES: usize = 4096;
@@ -26,11 +26,14 @@ pub(super) fn oldest_code(stream: View<Stream>) -> u8 {
     let has_own_count = |Group { position, .. }: &Group| {
         position.entries_read != entries.estimate_read(position.last_id)
     };
+    let has_disputed_string = || {
+        entries.range(Id::ZERO, Id::MAX).flat_map(|it| it.fields).flatten().any(packed::is_disputed)
+    };
     if any_group(&|group| !group.handed_back().is_empty()) {
         STREAM_5
     } else if stream.producers().is_some() {
         STREAM_4
-    } else if any_group(&has_own_active_time) {
+    } else if any_group(&has_own_active_time) || has_disputed_string() {
         STREAM_3
     } else if counters.added != len as u64
         || counters.max_deleted != Id::ZERO
