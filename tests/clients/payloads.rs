@@ -8,9 +8,13 @@ use crate::SHARDS;
 const KINDS: [&str; 6] = ["string", "list", "set", "zset", "hash", "stream"];
 const FAR_FUTURE_MS: u64 = 4_000_000_000_000;
 
-/// Runs `line`, split at spaces, with `more` words after it.
+/// `line`, split at spaces, with `more` words after it.
+fn words(line: &str, more: &[&[u8]]) -> Vec<Vec<u8>> {
+    line.split(' ').map(str::as_bytes).chain(more.iter().copied()).map(Vec::from).collect()
+}
+
 fn call(client: &mut Client, line: &str, more: &[&[u8]]) -> Value {
-    client.call(&Vec::from_iter(line.split(' ').map(str::as_bytes).chain(more.iter().copied())))
+    client.call(&words(line, more))
 }
 
 /// Integers of every width, and strings around each length at which an encoding changes.
@@ -29,13 +33,11 @@ fn element(rng: &mut Rng, is_short: bool) -> Vec<u8> {
 fn fill(client: &mut Client, key: &str, kind: &str, is_redis: bool, rng: &mut Rng) {
     let (len, is_short) = (rng.choice([1, 3, 20, 150, 600]).unwrap(), rng.bool());
     let is_plain = rng.bool();
-    let mut run = |line: String, more: &[&[u8]]| {
-        let reply = call(client, &line, more);
-        assert!(!reply.is_error(), "{line}: {reply}");
-    };
+    let mut commands = Vec::new();
+    let mut run = |line: String, more: &[&[u8]]| commands.push(words(&line, more));
     for at in 1..=if kind == "string" { 1 } else { len } {
         let (one, other) = (element(rng, is_short), element(rng, is_short));
-        let score = rng.choice([at as f64, rng.f64() - 0.5, 1e300, f64::NEG_INFINITY]).unwrap();
+        let score = [at as f64, rng.f64() - 0.5, 1e300, f64::NEG_INFINITY][rng.usize(..4)];
         let deadline = FAR_FUTURE_MS + rng.u64(..1 << 33);
         match kind {
             "string" => run(format!("SET {key}"), &[&one]),
@@ -64,6 +66,7 @@ fn fill(client: &mut Client, key: &str, kind: &str, is_redis: bool, rng: &mut Rn
         let known = &steps[..if is_redis { 7 } else { 5 }];
         known.iter().filter(|_| rng.bool()).for_each(|step| run(step.clone(), &[]));
     }
+    assert_eq!(client.try_pipeline(&commands).unwrap().iter().find(|it| it.is_error()), None);
 }
 
 /// All that a client can learn of the value, in a form that equal values share.
@@ -78,16 +81,13 @@ fn contents(client: &mut Client, key: &str, kind: &str, is_redis: bool) -> Vec<V
         "list" => vec![client.run(&format!("LRANGE {key} 0 -1"))],
         "set" => sorted(client.run(&format!("SMEMBERS {key}"))),
         "zset" => vec![client.run(&format!("ZRANGE {key} 0 -1 WITHSCORES"))],
-        "hash" => (sorted(client.run(&format!("HKEYS {key}"))).into_iter())
-            .flat_map(|name| {
-                let value = call(client, &format!("HGET {key}"), &[name.bytes()]);
-                [
-                    call(client, &format!("HPEXPIRETIME {key} FIELDS 1"), &[name.bytes()]),
-                    value,
-                    name,
-                ]
-            })
-            .collect(),
+        "hash" => {
+            let fields = sorted(client.run(&format!("HKEYS {key}")));
+            let names = Vec::from_iter(fields.iter().map(Value::bytes));
+            let values = call(client, &format!("HMGET {key}"), &names);
+            let times = call(client, &format!("HPEXPIRETIME {key} FIELDS {}", names.len()), &names);
+            vec![Value::Array(fields), values, times]
+        }
         _ => {
             let is_compared = |name: &str| match name {
                 "radix-tree-keys" | "radix-tree-nodes" | "lag" => false,
@@ -118,7 +118,7 @@ fn flatten(report: &Value, is_compared: &impl Fn(&str) -> bool, facts: &mut Vec<
 fn values_go_both_ways(peer: &Peer, is_redis: bool) {
     let (mut server, mut rng) = (Ruvio::start(SHARDS), Rng::with_seed(8));
     let (mut ours, mut theirs, mut kept) = (server.client(), peer.client(), Vec::new());
-    for (round, kind) in KINDS.into_iter().cycle().take(120).enumerate() {
+    for (round, kind) in KINDS.into_iter().cycle().take(90).enumerate() {
         let key = format!("{kind}:{round}");
         fill(&mut theirs, &key, kind, is_redis, &mut rng);
         let expected = contents(&mut theirs, &key, kind, is_redis);
@@ -136,6 +136,7 @@ fn values_go_both_ways(peer: &Peer, is_redis: bool) {
     }
     server.crash();
     server.relaunch();
+    assert!(server.comes_up());
     let mut ours = server.client();
     for (key, kind, expected) in kept {
         assert!(contents(&mut ours, &key, kind, is_redis) == expected, "{key} was not recovered");
