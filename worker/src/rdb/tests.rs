@@ -28,8 +28,7 @@ fn sealed(version: u16, write: impl FnOnce(&mut Output<&mut dyn std::io::Write>)
 }
 
 fn restore(player: &mut Player, payload: &[u8], options: &str) -> String {
-    let escaped = String::from_iter(payload.iter().map(|byte| format!("\\x{byte:02x}")));
-    player.call_audited(&format!("RESTORE k 0 \"{escaped}\" {options}"))
+    player.call_audited(&format!("RESTORE k 0 \"{}\" {options}", payload.escape_ascii()))
 }
 
 fn dump(player: &Player) -> Vec<u8> {
