@@ -4,6 +4,7 @@
 mod full_disk;
 mod kills;
 mod libraries;
+mod migration;
 mod monitoring;
 mod payloads;
 mod prometheus;

@@ -30,12 +30,13 @@ impl Peer {
         Self::start("VALKEY_SERVER", "valkey-server", arguments)
     }
 
-    fn start(variable: &str, program: &str, arguments: &[&str]) -> Self {
+    /// Runs the program in `variable`, or else `program` from the PATH.
+    pub fn start(variable: &str, program: &str, arguments: &[&str]) -> Self {
         let ports = Ports::reserve(1);
         let dir = TempDir::new().expect("a temporary directory can be created");
         let program = env::var_os(variable).unwrap_or_else(|| program.into());
         let port = ports.get(0).to_string();
-        let basics = ["--bind", "127.0.0.1", "--save", "", "--locale-collate", "C"];
+        let basics = ["--bind", "127.0.0.1", "--save", ""];
         let listening: &[&str] = if arguments.contains(&"--tls-cert-file") {
             &["--port", "0", "--tls-port", &port]
         } else {
@@ -66,6 +67,11 @@ impl Peer {
         self.ports.get(0)
     }
 
+    /// Its working directory.
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
+    }
+
     pub fn pid(&self) -> u32 {
         self.process.pid()
     }
@@ -82,6 +88,6 @@ impl Peer {
 
 fn launch(program: &OsStr, arguments: &[String], dir: &Path) -> Process {
     let mut command = Command::new(program);
-    command.current_dir(dir).args(arguments);
+    command.current_dir(dir).env("LC_ALL", "C").args(arguments);
     Process::spawn(command)
 }

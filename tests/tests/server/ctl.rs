@@ -37,7 +37,7 @@ pub(crate) fn refuses(server: &Ruvio, line: &str, reason: &str) {
     assert!(String::from_utf8_lossy(&output.stderr).contains(reason), "{output:?}");
 }
 
-fn report(server: &Ruvio, line: &str) -> Value {
+pub(crate) fn report(server: &Ruvio, line: &str) -> Value {
     let output = ctl(server, &format!("{line} --json"));
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!(report["ok"], output.status.success());

@@ -15,6 +15,7 @@ mod hot_keys;
 mod limits;
 mod memory;
 mod metrics;
+mod migration;
 mod monitoring;
 mod notifications;
 mod persistence;

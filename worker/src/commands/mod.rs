@@ -70,6 +70,7 @@ pub(crate) use changes::Mailbox;
 pub(crate) use client::{Roster, Sight, Vitals};
 pub(crate) use context::{Client, Context, Modes, Shard};
 pub(crate) use error::CommandError;
+pub(crate) use functions::Shelf;
 pub(crate) use key_spec::{KeyPosition, KeySpec, KeyUse};
 pub(crate) use relay::LIBRARIAN;
 pub(crate) use row::{Acl, Command, Family, Flag, Handler, Merge, Scope};

@@ -26,7 +26,7 @@ pub fn backup(dir: &DataDir, target: &DataDir, progress: Progress) -> Result<Tra
     let mut written_bytes = 0;
     for (shard, found) in (0..).zip(&contents) {
         let total_bytes = found.checkpoint.bytes + found.log_bytes;
-        let mut step = Step { task: "copying", shard, done_bytes: 0, total_bytes };
+        let mut step = Step { task: "copying", shard: Some(shard), done_bytes: 0, total_bytes };
         for name in source.files(shard)? {
             copy(dir, target, &name, &mut |bytes| {
                 step.done_bytes += bytes;

@@ -4,8 +4,11 @@
 //! copied; [`inspect`] needs none.
 
 mod backup;
+mod export;
+mod import;
 mod inspect;
 mod layout;
+mod omissions;
 mod rewrite;
 #[cfg(test)]
 mod tests;
@@ -18,8 +21,11 @@ use ruvio_shared::disk::Damage;
 use ruvio_shared::slot::ShardId;
 
 pub use self::backup::{backup, restore};
+pub use self::export::{Exported, export};
+pub use self::import::{Import, Imported, RdbFile};
 pub use self::inspect::{Contents, Database, Inspection, TornTail, inspect};
 pub use self::layout::Layout;
+pub use self::omissions::{Omission, Omissions};
 pub use self::rewrite::{renew, reshard};
 use crate::clock;
 use crate::keyspace::{Entry, Keyspace, UnixMs};
@@ -59,14 +65,27 @@ pub enum Error {
     CatchingUp(PathBuf),
     #[error("the files of shard {0} keep changing while they are read; try again")]
     Changing(ShardId),
+    #[error("{} exists, and an import never overwrites; name an empty directory", .0.display())]
+    ImportExists(PathBuf),
+    #[error("{} exists, and an export never overwrites; name another file", .0.display())]
+    ExportExists(PathBuf),
+    #[error("cannot write {}: {}", .0.display(), .1)]
+    Unwritable(PathBuf, io::Error),
+    #[error("{} {}. Nothing was imported", .0.display(), .1)]
+    BadFile(PathBuf, String),
+    #[error(
+        "the file holds what cannot be carried, so nothing was imported. \
+         Pass --leave-out to import the rest"
+    )]
+    Uncarried(Omissions),
 }
 
-/// How far the work on one shard has come.
+/// How far the work has come, on one shard or else on all.
 #[derive(Clone, Copy, Debug)]
 pub struct Step {
     /// A verb, such as "reading".
     pub task: &'static str,
-    pub shard: ShardId,
+    pub shard: Option<ShardId>,
     pub done_bytes: u64,
     pub total_bytes: u64,
 }
@@ -128,7 +147,7 @@ impl<'a> Source<'a> {
     ) -> Result<Contents, E> {
         let mut keyspace = Keyspace::new(1, fastrand::u64(..), self.now);
         let mut report = |done_bytes, total_bytes| {
-            progress(Step { task, shard, done_bytes, total_bytes });
+            progress(Step { task, shard: Some(shard), done_bytes, total_bytes });
         };
         let recovered = recover(self.dir, &self.manifest, shard, &mut keyspace, &mut report)?;
         let mut databases = Vec::new();

@@ -5,12 +5,12 @@
 
 use std::io;
 
-use ruvio_shared::data_dir::{DataDir, Manifest, Published};
+use ruvio_shared::data_dir::{DataDir, Manifest, Published, ShardFiles};
 use ruvio_shared::slot::ShardId;
 
 use super::layout::quoted;
 use super::{Contents, Error, Layout, Progress, Source, Transfer, markers};
-use crate::keyspace::{Entry, save_entry, save_library};
+use crate::keyspace::{Entry, Libraries, save_entry, save_library};
 use crate::persistence::checkpoint_file::{BLOCK_BYTES, Header, Writer};
 
 /// Spreads the keys of `dir` as `layout` says, over 1 to `MAX_SHARDS` shards. If they lie so, only
@@ -105,10 +105,7 @@ impl<'a> Plan<'a> {
             .map(|(shard, empty)| self.begin(target, manifest.history, shard, empty.sequence))
             .collect::<io::Result<Vec<_>>>()?;
         // Function libraries are the first shard's, however many there are.
-        for (name, code) in self.contents[0].libraries.iter() {
-            save_library(name, code, &mut outputs[0].block);
-            outputs[0].write_if_full()?;
-        }
+        outputs[0].add_libraries(&self.contents[0].libraries)?;
         for shard in 0..self.source.partitions() {
             self.source.visit("rewriting", shard, progress, |database, key, entry| {
                 let index = usize::from(self.layout.partition_of(key));
@@ -135,19 +132,31 @@ impl<'a> Plan<'a> {
         let created_at_ms = self.contents.iter().map(|shard| shard.now_ms).fold(0, u64::max);
         let keys_by_database = self.keys[usize::from(shard)].clone();
         let header = Header { sequence, created_at_ms, keys_by_database };
-        let writer = Writer::create(&target.shard_files(history, shard), header, u64::MAX)?;
-        Ok(Output { writer, block: Vec::new() })
+        Output::begin(&target.shard_files(history, shard), header)
     }
 }
 
 /// A new shard's checkpoint, with the block that is being filled.
-struct Output {
+pub(super) struct Output {
     writer: Writer,
     block: Vec<u8>,
+    keys: u64,
 }
 
 impl Output {
-    fn add(&mut self, database: usize, entry: &Entry) -> io::Result<()> {
+    pub(super) fn begin(files: &ShardFiles, header: Header) -> io::Result<Self> {
+        Ok(Self { writer: Writer::create(files, header, u64::MAX)?, block: Vec::new(), keys: 0 })
+    }
+
+    pub(super) fn add_libraries(&mut self, libraries: &Libraries) -> io::Result<()> {
+        libraries.iter().try_for_each(|(name, code)| {
+            save_library(name, code, &mut self.block);
+            self.write_if_full()
+        })
+    }
+
+    pub(super) fn add(&mut self, database: usize, entry: &Entry) -> io::Result<()> {
+        self.keys += 1;
         if let Some(mut saving) = save_entry(database, entry, &mut self.block) {
             while !saving.advance(&mut self.block) {
                 self.write_if_full()?;
@@ -164,8 +173,9 @@ impl Output {
         Ok(())
     }
 
-    fn finish(mut self) -> io::Result<Published> {
+    pub(super) fn finish(mut self) -> io::Result<Published> {
         self.writer.write_block(&self.block)?;
-        self.writer.finish()
+        // The header may have had only an estimate.
+        Ok(Published { keys: self.keys, ..self.writer.finish()? })
     }
 }

@@ -38,7 +38,7 @@ pub(crate) struct Header {
     /// The last record whose edits the blocks include.
     pub(crate) sequence: u64,
     pub(crate) created_at_ms: u64,
-    /// Lets a reader size its tables. It may count expired keys that the blocks leave out.
+    /// Lets a reader size its tables. It may count expired keys, or be an estimate.
     pub(crate) keys_by_database: Vec<u64>,
 }
 

@@ -5,6 +5,8 @@
 //! input causes a panic.
 
 mod error;
+pub(crate) mod file;
+pub(crate) mod file_writer;
 mod input;
 mod lzf;
 pub(crate) mod module;

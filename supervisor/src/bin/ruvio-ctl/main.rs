@@ -1,5 +1,6 @@
-//! The `ruvio-ctl` program: checks, describes, backs up, restores and reshards a data directory.
+//! The `ruvio-ctl` program: checks, describes, backs up, restores, reshards, imports and exports.
 
+mod migration;
 mod report;
 
 use std::io::{self, ErrorKind, Write};
@@ -15,6 +16,7 @@ use ruvio_shared::disk::RealDisk;
 use ruvio_shared::settings::{MAX_SHARDS, parse_hot_keys};
 use ruvio_worker::offline::{self, Progress, Step};
 
+use crate::migration::ImportArguments;
 use crate::report::{Detail, Report};
 
 /// Looks after a Ruvio data directory.
@@ -65,6 +67,13 @@ enum Command {
         #[arg(long, value_name = "GLOBS", value_parser = parse_hot_keys)]
         hot_keys: Option<Globs>,
     },
+    /// Fill an empty data directory from an RDB file of Redis or Valkey
+    Import(ImportArguments),
+    /// Write a stopped server's data to an RDB file that Redis loads
+    Export {
+        /// The file to write; it must not exist
+        file: PathBuf,
+    },
 }
 
 /// Under this name clap takes the list for one value.
@@ -111,6 +120,24 @@ fn run(cli: &Cli, progress: Progress) -> anyhow::Result<Report> {
             let resharded = offline::reshard(&dir, &layout, random()?, progress)?;
             Report::transfer("placed", &resharded, dir.root())
         }
+        Command::Import(arguments) => {
+            let ImportArguments { file, shards, hot_keys, leave_out, .. } = arguments;
+            let import = offline::Import {
+                layout: &offline::Layout::new(*shards, hot_keys.as_deref().unwrap_or_default()),
+                settings: &arguments.settings()?,
+                leaves_out: *leave_out,
+                random: random()?,
+            };
+            // Opened first, so that a mistyped name creates no directory.
+            let file = offline::RdbFile::open(file)?;
+            dir.create()?;
+            let _lock = dir.lock()?;
+            Report::import(&import.run(file, &dir, progress)?, *shards, dir.root())
+        }
+        Command::Export { file } => {
+            let _lock = lock_existing(&dir)?;
+            Report::export(&offline::export(&dir, file, progress)?, file)
+        }
     })
 }
 
@@ -147,7 +174,7 @@ fn with_progress_bar<R>(work: impl FnOnce(Progress) -> R) -> R {
     work(&mut |Step { task, shard, done_bytes, total_bytes }| {
         bar.set_length(total_bytes);
         bar.set_position(done_bytes);
-        bar.set_message(format!("{task} shard {shard}"));
+        bar.set_message(shard.map_or(task.to_owned(), |shard| format!("{task} shard {shard}")));
     })
 }
 

@@ -8,6 +8,8 @@ use ruvio_shared::disk::{Damage, FORMAT_VERSION};
 use ruvio_worker::offline::{self, Contents, Database, Inspection, Transfer};
 use serde_json::{Value, json};
 
+use crate::migration::omission_lines;
+
 pub(crate) struct Report {
     pub(crate) lines: Vec<String>,
     /// The command succeeded if there are none.
@@ -25,10 +27,16 @@ impl Report {
     pub(crate) fn failure(error: &anyhow::Error) -> Self {
         let text = format!("{error:#}");
         let mut json = json!({ "ok": false, "error": text });
-        if let Some(offline::Error::Damage(damage)) = error.downcast_ref() {
-            json["damage"] = damage_json(damage);
+        let mut lines = Vec::new();
+        match error.downcast_ref() {
+            Some(offline::Error::Damage(damage)) => json["damage"] = damage_json(damage),
+            Some(offline::Error::Uncarried(omissions)) => {
+                json["omissions"] = json!(omissions.by_cause());
+                lines = omission_lines("cannot carry", omissions);
+            }
+            _ => {}
         }
-        Self { lines: Vec::new(), errors: vec![text], json }
+        Self { lines, errors: vec![text], json }
     }
 
     pub(crate) fn inspection(inspection: &Inspection, detail: Detail) -> Self {
@@ -166,11 +174,11 @@ fn place_json(path: &Path, offset: u64) -> Value {
     json!({ "path": path.to_string_lossy(), "offset": offset })
 }
 
-fn keys_in_shards(keys: u64, shards: u64) -> String {
+pub(crate) fn keys_in_shards(keys: u64, shards: u64) -> String {
     format!("{} in {}", counted(keys, "key"), counted(shards, "shard"))
 }
 
-fn counted(count: u64, noun: &str) -> String {
+pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 

@@ -14,8 +14,8 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 
 use measure::{
-    bullmq, checkpoint, eviction, idle, memory, recovery, release, replication, restart, speed,
-    stall,
+    bullmq, checkpoint, eviction, idle, import, memory, recovery, release, replication, restart,
+    speed, stall,
 };
 use options::Options;
 
@@ -33,6 +33,7 @@ fn main() -> Result<()> {
         (stall::names(), stall::run),
         (checkpoint::names(), checkpoint::run),
         (recovery::names(), recovery::run),
+        (import::names(), import::run),
         (restart::names(), restart::run),
         (replication::names(), replication::run),
         (bullmq::names(), bullmq::run),

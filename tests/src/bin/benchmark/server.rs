@@ -161,7 +161,7 @@ pub(crate) fn store_data_under(dir: &Path) -> Result<()> {
         .map_err(|chosen| anyhow!("data already goes to {}", chosen.display()))
 }
 
-fn move_to(core: usize) -> Result<()> {
+pub(crate) fn move_to(core: usize) -> Result<()> {
     let mut cores = CpuSet::new();
     cores
         .set(core)

@@ -2,16 +2,21 @@
 
 mod dump;
 mod registry;
+mod shelf;
+
+use std::rc::Rc;
 
 pub(super) use registry::Registry;
 use ruvio_shared::control::Namespace;
+use ruvio_shared::settings::Settings;
+pub(crate) use shelf::Shelf;
 
 use super::info::Report;
 use super::prelude::*;
 use super::scripts::{Access, RUNS, RUNS_READS, TOO_LONG, script_kill, split_keys};
 use super::{Flag, Shard};
 use crate::glob;
-use crate::scripting::{Function, Job, Limits, Passing, ScriptFlags, Source};
+use crate::scripting::{Engine, Function, Job, Library, Limits, Passing, ScriptFlags, Source};
 
 /// How long a library's own code may run.
 const LOAD_TIME_MS: u64 = 500;
@@ -174,13 +179,9 @@ impl Shard {
     /// Runs `code`, of which `source` was read, and stores it in place of any library of its name.
     fn add_library(&mut self, source: &Source, code: &[u8]) -> Outcome {
         let name = &source.name[..];
-        self.check_room_for_library(name, code)?;
-        let limits = Limits { time_ms: LOAD_TIME_MS, ..self.settings().into() };
-        let room = self.functions().room_for(name);
-        let library = source.load(&self.scripts.engine(), &limits, room).map_err(refusal)?;
-        if let Some(function) = self.functions.clash(name, &library) {
-            return Err(CommandError::quoting("ERR Function ", function, " already exists"));
-        }
+        self.functions();
+        let library =
+            self.functions.try_out(source, code, &self.scripts.engine(), self.settings())?;
         self.keyspace.set_library(name, Some(code.into()));
         // This spares the registry running the code again.
         self.functions.remove(name);
@@ -188,18 +189,34 @@ impl Shard {
         self.functions.code = self.libraries().clone();
         Ok(())
     }
+}
 
-    fn check_room_for_library(&self, name: &[u8], code: &[u8]) -> Outcome {
-        let others = self.libraries().iter().filter(|(other, _)| ***other != *name);
+impl Registry {
+    /// Runs `code`, and gives its library if that can take the place of any of its name.
+    fn try_out(
+        &self,
+        source: &Source,
+        code: &[u8],
+        engine: &Rc<Engine>,
+        settings: &Settings,
+    ) -> Result<Library, CommandError> {
+        let name = &source.name[..];
+        let others = self.code.iter().filter(|(other, _)| ***other != *name);
         let (count, bytes) = others.fold((1, name.len() + code.len()), |(count, bytes), other| {
             (count + 1, bytes + other.0.len() + other.1.len())
         });
-        if code.len() > self.settings().scripts.max_bytes {
-            Err(TOO_LONG)
+        if code.len() > settings.scripts.max_bytes {
+            return Err(TOO_LONG);
         } else if count > MAX_LIBRARIES || bytes > Namespace::Libraries.max_bytes() {
-            Err(too_many_libraries())
-        } else {
-            Ok(())
+            return Err(too_many_libraries());
+        }
+        let limits = Limits { time_ms: LOAD_TIME_MS, ..settings.into() };
+        let library = source.load(engine, &limits, self.room_for(name)).map_err(refusal)?;
+        match self.clash(name, &library) {
+            Some(function) => {
+                Err(CommandError::quoting("ERR Function ", function, " already exists"))
+            }
+            None => Ok(library),
         }
     }
 }

@@ -4,6 +4,7 @@ pub(crate) mod bullmq;
 pub(crate) mod checkpoint;
 pub(crate) mod eviction;
 pub(crate) mod idle;
+pub(crate) mod import;
 pub(crate) mod memory;
 pub(crate) mod recovery;
 pub(crate) mod release;
