@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use ruvio_shared::control::Change;
 use ruvio_shared::settings::{
-    CONFIG_VARIABLE, Layers, SETTINGS, Setting, Settings, unsupported_flags,
+    CONFIG_VARIABLE, Layers, REDIS_ADDRESS_NAMES, SETTINGS, Setting, Settings,
 };
 use ruvio_worker::Listing;
 
@@ -42,7 +42,7 @@ pub(crate) fn read() -> anyhow::Result<Invocation> {
     layers.apply_file(file.path(), file.text());
     let in_file = layers.unchecked().clone();
     layers.apply_variables(env::vars_os());
-    for name in SETTINGS.iter().map(|setting| setting.name).chain(unsupported_flags()) {
+    for name in SETTINGS.iter().map(|setting| setting.name).chain(REDIS_ADDRESS_NAMES) {
         if let Some(text) = flags.get_one::<String>(name) {
             layers.apply_flag(name, text);
         }
@@ -106,7 +106,7 @@ fn command() -> Command {
         .args_override_self(true)
         .args([config, write_config, force_promotion])
         .args(SETTINGS.iter().map(setting_flag))
-        .args(unsupported_flags().map(unsupported_flag))
+        .args(REDIS_ADDRESS_NAMES.map(redis_flag))
 }
 
 fn setting_flag(setting: &Setting) -> Arg {
@@ -129,7 +129,7 @@ fn setting_flag(setting: &Setting) -> Arg {
     if is_switch { flag.num_args(0..=1).default_missing_value("true") } else { flag }
 }
 
-fn unsupported_flag(name: &'static str) -> Arg {
+fn redis_flag(name: &'static str) -> Arg {
     Arg::new(name)
         .long(name)
         .hide(true)

@@ -4,8 +4,8 @@ use std::path;
 
 use super::{SETTINGS, Settings};
 
-/// What holds while the feature behind a name is absent. Clients ask for these before they start.
-const ABSENT_FEATURES: &[(&str, &str)] = &[("save", ""), ("appendonly", "no")];
+/// Redis's own kinds of persistence, which tools ask about before they start.
+const REDIS_PERSISTENCE: &[(&str, &str)] = &[("save", ""), ("appendonly", "no")];
 
 impl Settings {
     /// Every name that `CONFIG GET` knows, with its value.
@@ -27,7 +27,7 @@ impl Settings {
             ("proto-max-bulk-len", self.protocol.max_value_bytes.to_string()),
             ("client-query-buffer-limit", self.protocol.max_connection_buffer_bytes.to_string()),
         ];
-        let absent = ABSENT_FEATURES.iter().map(|&(name, value)| (name, value.to_owned()));
+        let absent = REDIS_PERSISTENCE.iter().map(|&(name, value)| (name, value.to_owned()));
         ours.chain(resolved).chain(under_redis_names).chain(absent).collect()
     }
 }

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use toml::de::{DeTable, DeValue};
 
+use super::REDIS_ADDRESS_NAMES;
 use super::SETTINGS;
 use super::layers::{Layers, nearest};
-use super::unsupported::{REDIS_ADDRESS_NAMES, unsupported_keys};
 use super::users::USERS_KEY;
 
 /// Reading stops after this many problems, so that the wrong file does not flood the log.
@@ -74,8 +74,6 @@ impl Layers {
                         .push(format!("{key} ({source}) cannot be this {kind}; use {accepted}"));
                 }
             }
-        } else if unsupported_keys().any(|unsupported| unsupported == key) {
-            self.refuse_unsupported(&format!("{key} ({source})"));
         } else {
             self.problems.push(format!(
                 "{} ({source}) is not a setting; {}",
@@ -144,7 +142,7 @@ fn as_text(value: &DeValue<'_>) -> Option<String> {
 }
 
 fn keys() -> impl Iterator<Item = &'static str> {
-    SETTINGS.iter().map(|setting| setting.key).chain([USERS_KEY]).chain(unsupported_keys())
+    SETTINGS.iter().map(|setting| setting.key).chain([USERS_KEY])
 }
 
 fn sections() -> impl Iterator<Item = &'static str> {

@@ -4,7 +4,6 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 
-use super::unsupported::{REDIS_ADDRESS_NAMES, unsupported_variables};
 use super::{SETTINGS, Setting, Settings, UserEntry};
 
 /// Names the config file when no flag does.
@@ -57,24 +56,20 @@ impl Layers {
             }
         }
         for name in variables.keys() {
-            if unsupported_variables().any(|unsupported| unsupported == name) {
-                self.refuse_unsupported(&format!("variable {name}"));
-            } else if !known_variables().any(|known| known == name) {
+            if !known_variables().any(|known| known == name) {
                 self.warn_of_unknown_variable(name);
             }
         }
     }
 
-    /// Applies a long flag, named without its dashes. One that no setting has is unsupported.
+    /// Applies a long flag, named without its dashes. One that no setting has is one of Redis's.
     pub fn apply_flag(&mut self, name: &str, text: &str) {
         let source = format!("flag --{name}");
         match SETTINGS.iter().find(|setting| setting.name == name) {
             Some(setting) => self.assign(setting, text, source),
-            None if REDIS_ADDRESS_NAMES.contains(&name) => {
-                self.problems
-                    .push(format!("Ruvio does not support {source}; use --address HOST:PORT"));
-            }
-            None => self.refuse_unsupported(&source),
+            None => self
+                .problems
+                .push(format!("Ruvio does not support {source}; use --address HOST:PORT")),
         }
     }
 
@@ -103,11 +98,6 @@ impl Layers {
             ));
         }
         self.sources.insert(setting.key, source);
-    }
-
-    /// The value is left out of the message, since it may be a password.
-    pub(super) fn refuse_unsupported(&mut self, what: &str) {
-        self.problems.push(format!("this version of Ruvio does not support {what}; remove it"));
     }
 
     /// A setting with its value and source, such as `shards = 4 (flag --shards)`.

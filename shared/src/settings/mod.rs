@@ -18,7 +18,6 @@ mod syntax;
 mod table;
 #[cfg(test)]
 mod tests;
-mod unsupported;
 mod users;
 mod validate;
 
@@ -36,11 +35,13 @@ pub use render::default_file;
 pub use replication::{MAX_REPLICAS, Remote, Role};
 pub use secret::Secret;
 pub use table::*;
-pub use unsupported::unsupported_flags;
 pub use users::UserEntry;
 
 /// The most shards one server runs.
 pub const MAX_SHARDS: u16 = 128;
+
+/// What Redis users reach for in place of `address`. They are known only to be refused with advice.
+pub const REDIS_ADDRESS_NAMES: [&str; 2] = ["bind", "port"];
 
 /// Which ports a server of several shards opens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]

@@ -1,4 +1,4 @@
-//! Declares every setting. To add one, add its entry here and take it out of `unsupported`.
+//! Declares every setting. To add one, add its entry here.
 //!
 //! ```text
 //! /// What the setting does, for --help, the sample file and the manual.

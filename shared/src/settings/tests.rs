@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
-use super::unsupported::{unsupported_keys, unsupported_variables};
 use super::*;
 
 /// Merges a file with overrides, each of which is `VARIABLE=text` or `--flag=text`.
@@ -146,18 +145,8 @@ fn an_unknown_name_gets_a_suggestion_when_one_is_near() {
 }
 
 #[test]
-fn absent_features_are_refused_in_every_layer() {
-    for key in unsupported_keys() {
-        assert_refused(
-            &format!("{key} = 1"),
-            &[],
-            &format!("does not support {key} (ruvio.toml line 1)"),
-        );
-    }
-    for name in unsupported_variables() {
-        assert_refused("", &[&format!("{name}=1")], &format!("does not support variable {name};"));
-    }
-    for name in unsupported_flags() {
+fn redis_flags_and_partial_users_are_refused() {
+    for name in REDIS_ADDRESS_NAMES {
         assert_refused("", &[&format!("--{name}=1")], &format!("does not support flag --{name};"));
     }
     assert_refused("[[security.users]]\nname = 'app'", &[], "takes name and rules");
@@ -273,13 +262,9 @@ fn config_get_spells_values_as_redis_does() {
 
 #[test]
 fn no_name_is_declared_twice() {
-    let keys = SETTINGS.iter().map(|setting| setting.key).chain(unsupported_keys());
-    let variables = SETTINGS
-        .iter()
-        .flat_map(|setting| setting.variables)
-        .copied()
-        .chain(unsupported_variables());
-    let flags = SETTINGS.iter().map(|setting| setting.name).chain(unsupported_flags());
+    let keys = SETTINGS.iter().map(|setting| setting.key);
+    let variables = SETTINGS.iter().flat_map(|setting| setting.variables).copied();
+    let flags = SETTINGS.iter().map(|setting| setting.name).chain(REDIS_ADDRESS_NAMES);
     let entries = Settings::default().config_entries().into_iter().map(|(name, _)| name);
     for names in [keys.collect::<Vec<_>>(), variables.collect(), flags.collect(), entries.collect()]
     {
