@@ -67,8 +67,12 @@ fn import(file: &Path, options: &Options) -> Result<f64> {
 }
 
 fn load(peer: Contender, setup: &Setup, options: &Options) -> Result<f64> {
+    // Valkey refuses the version that Redis writes, unless it is told to try.
+    let leniency: &[&str] =
+        if peer == Contender::Valkey { &["--rdb-version-check", "relaxed"] } else { &[] };
+    let setup = Setup { peer_flags: &[setup.peer_flags, leniency].concat(), ..Setup::IN_MEMORY };
     let start = Instant::now();
-    let server = Server::start(peer, setup, options)?;
+    let server = Server::start(peer, &setup, options)?;
     let elapsed = start.elapsed();
     let keys = server.client()?.try_call(&["DBSIZE"])?;
     ensure!(keys == Value::Integer(CHECKPOINTED.keys.into()), "DBSIZE answered {keys}");
