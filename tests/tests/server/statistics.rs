@@ -100,6 +100,21 @@ fn the_slow_log_is_one_list_with_the_newest_first() {
 }
 
 #[test]
+fn the_slow_log_has_every_slow_call_of_a_busy_quick_command() {
+    let builder = Ruvio::builder().shards(2).flag("--max-value-bytes", 64 << 20);
+    let server = builder.flag("--slowlog-threshold-micros", 1000).start();
+    for shard in 0..2 {
+        let (mut client, key) = (server.client_of(0), server.key("huge", shard));
+        let get = format!("GET {key}");
+        (0..1100).for_each(|_| _ = client.run(&get));
+        assert_eq!(client.call(&["SET", &key, &"v".repeat(40 << 20)]), Value::ok());
+        client.run("SLOWLOG RESET");
+        (0..3).for_each(|_| _ = client.run(&get));
+        assert_eq!(logged(&mut client, -1).iter().filter(|it| **it == get).count(), 3);
+    }
+}
+
+#[test]
 fn the_slow_log_cuts_long_commands_and_hides_secrets() {
     let server = logging_everything(1);
     let mut client = server.client();

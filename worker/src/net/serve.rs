@@ -111,6 +111,7 @@ impl Worker {
         self.shard.follow_orders();
         self.shard.follow_resets();
         self.shard.review_budget(&inputs);
+        let mut lap = self.shard.start_laps();
         let mut turn = Turn {
             shard: &mut self.shard,
             outboxes: &mut self.outboxes,
@@ -133,6 +134,9 @@ impl Worker {
             let has_pushes = turn.shard.mail.has_pushes(session.client.id);
             turn.shard.begin_turn();
             *used = session.run(&batch, share, room, &mut turn);
+            if let Some(spent) = lap.as_mut().and_then(|began| turn.shard.end_lap(began)) {
+                turn.shard.blame(&session.client, batch.only_request(share, *used), spent);
+            }
             batch.sample(session, share, *used, turn.shard);
             if let Some(pacer) = &mut self.pacer {
                 pacer.charge(spent, session, batch.requests_within(share, *used));

@@ -190,6 +190,18 @@ impl<'a> Batch<'a> {
         self.requests(share).partition_point(|request| request.input_end <= len)
     }
 
+    /// The command and arguments in `len` bytes of a session's input, if that is one request.
+    pub(crate) fn only_request(
+        &self,
+        share: &Share,
+        len: usize,
+    ) -> Option<(&Command, &[&'a [u8]])> {
+        match &self.requests(share)[..self.requests_within(share, len)] {
+            [request] => Some((request.command?, self.arguments(request))),
+            _ => None,
+        }
+    }
+
     /// Samples the keys of the requests that `session` has taken, `len` bytes of its input. Unless
     /// a sample is due, that is one subtraction for all of them.
     #[inline]

@@ -1,7 +1,8 @@
 //! Counts every call and every error on the board, and times the calls that are worth it.
 //!
 //! Two readings of the clock cost a good part of a GET. So once a quick command has been called
-//! often, only a sample of its calls is timed, and each stands for those skipped before it.
+//! often, only a sample of its calls is timed, and each stands for those skipped before it. The
+//! slow log makes up for that by timing each session's turn as a whole.
 //!
 //! Invariant: a command counts once, on the shard that runs it, when it has its reply.
 
@@ -15,7 +16,7 @@ use ruvio_shared::settings::Settings;
 
 use crate::commands::{Attempt, Client, Command, Flag, Shard};
 
-/// A command's first calls on a shard are all timed.
+/// A command's first calls on a shard are all timed, and so are as many after a slow pipeline.
 const EXACT_CALLS: u64 = 1000;
 /// The gaps between samples are random, or they could fall in step with a client's pipeline.
 const MEAN_GAP: u32 = 64;
@@ -33,6 +34,10 @@ pub(in crate::commands) struct Meters {
     gaps: Box<[Gap; MAX_COMMANDS]>,
     slow_threshold: Option<Duration>,
     is_timing: bool,
+    /// Whether a call has gone untimed in this session's turn.
+    has_skipped: bool,
+    /// How many more calls are timed, because an unknown one was slow.
+    watched_calls: u64,
 }
 
 /// The untimed calls between two samples.
@@ -52,18 +57,27 @@ impl Meters {
             gaps: Box::new([Gap::default(); MAX_COMMANDS]),
             slow_threshold,
             is_timing: slow_threshold.is_some() || settings.latency_histograms,
+            has_skipped: false,
+            watched_calls: 0,
         }
     }
 
     /// The gap that follows a sample of a command that has had so many `calls`.
-    fn next_gap(&self, calls: u64) -> Gap {
+    fn next_gap(&mut self, calls: u64) -> Gap {
+        self.watched_calls = self.watched_calls.saturating_sub(1);
         let is_strict = self.slow_threshold.is_some_and(|it| it < MIN_SAMPLED_THRESHOLD);
         let len = match self.is_timing {
             false => u32::MAX,
-            true if is_strict || calls < EXACT_CALLS => 0,
+            true if is_strict || calls < EXACT_CALLS || self.watched_calls > 0 => 0,
             true => fastrand::u32(..=2 * MEAN_GAP),
         };
         Gap { len, left: len }
+    }
+
+    /// Cuts every gap short, and allows no new one for a while.
+    fn watch(&mut self) {
+        self.watched_calls = EXACT_CALLS;
+        self.gaps.iter_mut().for_each(|gap| *gap = Gap { len: gap.len - gap.left, left: 0 });
     }
 }
 
@@ -89,6 +103,7 @@ impl Shard {
             return false;
         }
         gap.left -= 1;
+        self.meters.has_skipped = true;
         self.ledger().tally(line).count_call();
         true
     }
@@ -143,9 +158,50 @@ impl Shard {
             (spent.as_nanos() as u64, self.settings().latency_histograms);
         self.ledger().tally(line).add_time(nanos, weight, keeps_histogram);
         if self.is_slow(spent) {
-            let is_fast = command.flags.contains(Flag::FAST);
-            self.note_spike(if is_fast { Spike::FastCommand } else { Spike::Command }, spent);
-            self.log_slow(client, command, arguments, spent);
+            self.note_slow(client, command, arguments, spent);
+        }
+    }
+
+    #[cold]
+    fn note_slow(
+        &mut self,
+        client: &Client,
+        command: &Command,
+        arguments: &[&[u8]],
+        spent: Duration,
+    ) {
+        let is_fast = command.flags.contains(Flag::FAST);
+        self.note_spike(if is_fast { Spike::FastCommand } else { Spike::Command }, spent);
+        self.log_slow(client, command, arguments, spent);
+    }
+
+    /// Starts timing a group of turns, if there is a slow log.
+    #[inline]
+    pub(crate) fn start_laps(&mut self) -> Option<Instant> {
+        self.meters.has_skipped = false;
+        self.meters.slow_threshold.map(|_| Instant::now())
+    }
+
+    /// Ends the turn that `began`, and begins the next. Gives its time if an untimed call may have
+    /// been slow.
+    #[inline]
+    pub(crate) fn end_lap(&mut self, began: &mut Instant) -> Option<Duration> {
+        let now = Instant::now();
+        let spent = now - std::mem::replace(began, now);
+        (std::mem::take(&mut self.meters.has_skipped) && self.is_slow(spent)).then_some(spent)
+    }
+
+    /// Logs a slow turn's `only_request`. Of several, any may be to blame, so the next are timed.
+    #[cold]
+    pub(crate) fn blame(
+        &mut self,
+        client: &Client,
+        only_request: Option<(&Command, &[&[u8]])>,
+        spent: Duration,
+    ) {
+        match only_request.filter(|(command, _)| command.is_quick) {
+            Some((command, arguments)) => self.note_slow(client, command, arguments, spent),
+            None => self.meters.watch(),
         }
     }
 
@@ -254,6 +310,22 @@ mod tests {
                 assert!(calls - get.histogram.count() <= max_lag && get.nanos > 0);
             }
         }
+    }
+
+    #[test]
+    fn the_calls_after_a_slow_pipeline_are_all_timed() {
+        let mut player = Player::new(Settings::default());
+        let skips = |player: &mut Player, calls| {
+            player.shard.start_laps();
+            (0..calls).for_each(|_| _ = player.call("GET key"));
+            player.shard.end_lap(&mut (Instant::now() - Duration::from_secs(1))).is_some()
+        };
+        assert!(skips(&mut player, 2 * EXACT_CALLS));
+        player.shard.blame(&player.client, None, Duration::from_secs(1));
+        assert!(!skips(&mut player, EXACT_CALLS));
+        let get = &player.shard.board.commands(0..1)["get"];
+        assert_eq!(get.histogram.count(), get.calls);
+        assert!(skips(&mut player, EXACT_CALLS));
     }
 
     #[test]
