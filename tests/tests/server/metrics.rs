@@ -3,7 +3,8 @@
 use std::net::{Ipv4Addr, TcpListener};
 
 use ruvio_tests::{
-    Builder, Client, Ports, Ruvio, Signal, Value, eventually, http, sample, scrape, signal,
+    Builder, Client, Ports, Ruvio, Signal, Value, eventually, http, is_alive, sample, scrape,
+    signal, wait_for,
 };
 
 fn scraped(builder: Builder) -> (Ruvio, Ports) {
@@ -73,6 +74,42 @@ fn a_scrape_tells_of_a_stall_and_of_a_restart() {
     await_sample(port, r#"worker_restarts_total{shard="1"}"#, 1.);
     await_sample(port, r#"worker_last_exit_info{shard="1",exit="signal-9"}"#, 1.);
     await_sample(port, r#"keyspace_misses_total{shard="1"}"#, 1.);
+}
+
+#[test]
+fn a_shard_in_a_crash_loop_is_restarting_and_has_no_levels() {
+    let (server, ports) = scraped(Ruvio::builder().shards(2));
+    let page = wait_for("a scrape falls between two workers", || {
+        let shard = server.shards().remove(1);
+        if shard.state == "ready" && is_alive(shard.pid) {
+            signal(shard.pid, Signal::SIGKILL);
+        }
+        let state = r#"shard_state{shard="1",state="restarting"}"#;
+        Some(scrape(ports.get(1))).filter(|page| sample(page, state) == Some(1.))
+    });
+    assert_eq!(sample(&page, r#"shard_up{shard="1"}"#), Some(0.));
+    assert!(page.contains("ruvio_keyspace_hits_total{") && !page.contains("ruvio_keys{"), "{page}");
+}
+
+#[test]
+fn the_misconf_gauge_is_up_while_the_log_cannot_be_written() {
+    let builder = Ruvio::builder().flag("--durability", "always");
+    let (server, ports) = scraped(builder.env("RUVIO_WAL_SEGMENT_BYTES", 1 << 20));
+    let (port, gauge) = (ports.get(0), r#"persistence_write_failed{shard="0"}"#);
+    await_sample(port, gauge, 0.);
+
+    let (wal, aside) = (server.data_dir().join("wal"), server.dir().join("aside"));
+    std::fs::rename(&wal, &aside).unwrap();
+    let set = || server.client().call(&["SET", "key", &"v".repeat(300 << 10)]);
+    let refusal =
+        wait_for("the log needs a segment", || Some(set()).filter(|it| *it != Value::ok()));
+    assert!(refusal.error().starts_with("MISCONF"), "{refusal:?}");
+    await_sample(port, gauge, 1.);
+    await_sample(port, r#"persistence_sync_failed{shard="0"}"#, 0.);
+
+    std::fs::rename(&aside, &wal).unwrap();
+    await_sample(port, gauge, 0.);
+    assert_eq!(set(), Value::ok());
 }
 
 #[test]

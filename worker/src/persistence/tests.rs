@@ -1,5 +1,6 @@
 //! Runs real commands on a simulated disk, which fails or loses its power under them.
 
+mod gauges;
 mod server;
 
 use ruvio_shared::settings::{Mode, Profile, Settings};
