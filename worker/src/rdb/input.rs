@@ -97,6 +97,11 @@ impl<R: Read> Input<R> {
         self.string().map(|string| string.clone_into(out))
     }
 
+    /// How many more bytes may be made from fewer.
+    pub(super) fn room(&self) -> usize {
+        self.inflation_bytes
+    }
+
     /// Accounts for `bytes` that are about to be made from fewer.
     pub(super) fn inflate(&mut self, bytes: usize) -> Result<(), Error> {
         self.inflation_bytes = self.inflation_bytes.checked_sub(bytes).ok_or(Error::Inflated)?;

@@ -13,6 +13,8 @@ use crate::keyspace::types::stream::{Id, StreamEntry};
 const IS_DELETED: i64 = 1;
 /// The entry has the names that the head lists, and so only values.
 const SHARES_NAMES: i64 = 2;
+/// What a field takes while its entry is read: its name and value, and a name of the head.
+const FIELD_BYTES: u64 = 3 * size_of::<Element>() as u64;
 const DAMAGED: &str = "a node of a stream is damaged";
 
 pub(super) fn id_bytes(id: Id) -> [u8; 16] {
@@ -24,15 +26,24 @@ pub(super) fn id_of(bytes: [u8; 16]) -> Id {
     Id { ms: (wide >> 64) as u64, sequence: wide as u64 }
 }
 
-/// Shows `visit` each living entry's id, and its names and values in turn.
+/// Shows `visit` each living entry's id, and its names and values in turn. Listing those takes
+/// many times their packed size, and must fit in `room` bytes.
 pub(super) fn unpack(
     base: Id,
     node: &[u8],
+    room: usize,
     mut visit: impl FnMut(Id, &[Element]) -> Result<(), Error>,
 ) -> Result<(), Error> {
+    let node_bytes = node.len();
+    let count_fields = |node: &mut Elements| {
+        let count = node.integer()?.cast_unsigned();
+        ensure(count <= node_bytes as u64, DAMAGED)?;
+        (count * FIELD_BYTES <= room as u64).then_some(count).ok_or(Error::Inflated)
+    };
     let node = &mut Elements::open(Packing::Listpack, node)?;
     let (promised, mut found) = ([node.integer()?, node.integer()?], [0, 0]);
-    let names: Vec<_> = (0..node.integer()?).map(|_| node.element()).collect::<Result<_, _>>()?;
+    let names: Vec<_> =
+        (0..count_fields(node)?).map(|_| node.element()).collect::<Result<_, _>>()?;
     ensure(node.integer()? == 0, DAMAGED)?;
     let mut fields = Vec::new();
     while node.has_more() {
@@ -46,7 +57,7 @@ pub(super) fn unpack(
                 fields.extend([name, node.element()?]);
             }
         } else {
-            for _ in 0..node.integer()? {
+            for _ in 0..count_fields(node)? {
                 fields.extend([node.element()?, node.element()?]);
             }
         }

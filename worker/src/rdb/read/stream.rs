@@ -48,7 +48,7 @@ impl<R: Read> Reader<'_, R> {
         let base = base.map_err(|_| Error::Damaged("a node of a stream has no id"))?;
         let (node, mut pairs, mut len) = (self.input.string()?.to_vec(), Vec::new(), 0);
         let mut spelled_bytes = node.len();
-        stream_node::unpack(stream_node::id_of(base), &node, |id, fields| {
+        stream_node::unpack(stream_node::id_of(base), &node, self.input.room(), |id, fields| {
             ensure(std::mem::replace(top, id) < id, "a stream's entries are out of order")?;
             let mut is_admitted = true;
             pairs.clear();
