@@ -200,6 +200,34 @@ fn a_payload_unpacks_only_within_its_bound() {
 }
 
 #[test]
+fn the_fields_of_a_stream_entry_are_listed_only_within_the_bound() {
+    let wide = format!("XADD k 2-1{}", " a 1".repeat(1000));
+    for commands in [&wide, &format!("XADD k 1-1 b 2; {wide}")] {
+        let (payload, mut player) = (dump(&made_by(commands)), player());
+        assert_eq!(restore(&mut player, &payload, ""), "OK");
+        player.shard.keyspace.limits.inflation_bytes = 10_000;
+        assert!(restore(&mut player, &payload, "REPLACE").contains("grows too large"));
+    }
+}
+
+#[test]
+fn libraries_that_load_too_slowly_together_are_refused_whole() {
+    let body = "for i = 1, 1e5 do end redis.register_function";
+    let code = |name: &str| format!("#!lua name={name}\n{body}('{name}', function() return 1 end)");
+    let payload = sealed(10, |out| {
+        (0..500).for_each(|at| _ = out.byte(LIBRARY).string(code(&format!("f{at}")).as_bytes()));
+    });
+    let mut settings = Settings::default();
+    settings.scripts.max_time_ms = 5;
+    let mut player = Player::new(settings);
+    player.call(&format!("FUNCTION LOAD \"{}\"", code("old").escape_default()));
+    let before = player.call("FUNCTION LIST");
+    let reply = player.call(&format!("FUNCTION RESTORE \"{}\" FLUSH", payload.escape_ascii()));
+    assert!(reply.contains("longer than scripts.max_time_ms"), "{reply}");
+    assert!(before.contains("old") && player.call("FUNCTION LIST") == before);
+}
+
+#[test]
 fn restore_sets_the_idle_time_and_drops_expired_fields() {
     let mut player = made_by("HSET k a 1 b 2; HPEXPIRE k 5 FIELDS 1 a");
     let payload = dump(&player);

@@ -3,6 +3,7 @@
 //! Invariant: a payload is loaded whole or not at all.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use ruvio_shared::control::Namespace;
 
@@ -19,6 +20,9 @@ const VERSION: u16 = 10;
 const EARLY_LIBRARY: u8 = 0xf6;
 const BAD_POLICY: CommandError = CommandError::new(
     "ERR Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE.",
+);
+const TOO_SLOW: CommandError = CommandError::new(
+    "ERR the libraries took longer than scripts.max_time_ms to load, so none was restored",
 );
 
 /// Code by library name.
@@ -98,7 +102,10 @@ fn add_libraries(shard: &mut Shard, incoming: &Incoming, policy: Policy) -> Outc
             }
         }
     }
+    // Each library has a limit of its own, but thousands of them could hold the shard for hours.
+    let deadline = Instant::now() + Duration::from_millis(shard.settings().scripts.max_time_ms);
     incoming.values().try_for_each(|code| {
+        (Instant::now() <= deadline).then_some(()).ok_or(TOO_SLOW)?;
         let source = Source::read(code).map_err(refusal)?;
         shard.add_library(&source, code)
     })
