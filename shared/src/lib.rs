@@ -6,8 +6,8 @@ pub mod data_dir;
 pub mod disk;
 pub mod link;
 pub mod logging;
-pub mod resp;
 pub mod settings;
-pub mod slot;
 pub mod sys;
 pub mod tls;
+
+pub use ruvio_protocol::{resp, slot};
