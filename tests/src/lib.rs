@@ -19,7 +19,7 @@ pub use client::{Client, encode};
 pub use nix::sys::signal::Signal;
 pub use peer::Peer;
 pub use ports::Ports;
-pub use process::{is_alive, signal};
+pub use process::{Process, is_alive, signal};
 pub use scrape::{http, sample, scrape};
 pub use server::{Builder, Ruvio, Shard, binary};
 pub use slot::{key_for_shard, shard_of, slot_of};

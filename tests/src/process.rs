@@ -37,14 +37,14 @@ fn to_pid(pid: u32) -> Pid {
     Pid::from_raw(pid.try_into().expect("a process id fits pid_t"))
 }
 
-pub(crate) struct Process {
+pub struct Process {
     child: Child,
     log: NamedTempFile,
 }
 
 impl Process {
     /// The child gets SIGTERM when the calling thread ends, so a killed test leaves no server.
-    pub(crate) fn spawn(mut command: Command) -> Self {
+    pub fn spawn(mut command: Command) -> Self {
         let log = tempfile::Builder::new().append(true).tempfile().expect("a log can be created");
         let output = || log.as_file().try_clone().expect("a descriptor is free");
         command.stdin(Stdio::null()).stdout(output()).stderr(output()).process_group(0);
@@ -60,7 +60,7 @@ impl Process {
         self.child.id()
     }
 
-    pub(crate) fn log(&self) -> String {
+    pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.log.path()).expect("the log exists")).into_owned()
     }
 
@@ -75,7 +75,7 @@ impl Process {
 
     /// Panics with the log if the server exits, or takes too long, before writing `text`.
     #[track_caller]
-    pub(crate) fn wait_for_log(&self, text: &str) {
+    pub fn wait_for_log(&self, text: &str) {
         poll(PATIENCE, || {
             (self.exit_status().is_some() || self.log().contains(text)).then_some(())
         });
