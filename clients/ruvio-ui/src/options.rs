@@ -37,7 +37,7 @@ pub(crate) struct Options {
     /// A PEM file with the issuers to trust, in place of the system's
     #[arg(long, value_name = "FILE")]
     pub(crate) tls_ca: Option<PathBuf>,
-    /// A PEM file with the certificate to show the server
+    /// A PEM file with the certificate to show the server. Signing in then needs a password
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     pub(crate) tls_cert: Option<PathBuf>,
     /// A PEM file with that certificate's private key

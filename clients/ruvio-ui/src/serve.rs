@@ -19,6 +19,9 @@ const MAX_CONNECTIONS: usize = 256;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// Also ends a connection that is idle between requests.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(15);
+/// Ends a connection whose peer has stopped reading, for which hyper has no timeout.
+#[cfg(target_os = "linux")]
+const UNREAD_TIMEOUT_MS: u32 = 30_000;
 /// A lack of descriptors would else make the loop spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
@@ -47,6 +50,8 @@ pub(crate) async fn forever(listener: net::TcpListener, ui: Arc<Ui>) -> io::Resu
 
 async fn converse(socket: TcpStream, ui: &Arc<Ui>) -> anyhow::Result<()> {
     socket.set_nodelay(true)?;
+    #[cfg(target_os = "linux")]
+    rustix::net::sockopt::set_tcp_user_timeout(&socket, UNREAD_TIMEOUT_MS)?;
     let local = socket.local_addr()?.ip();
     let answer = |request| async move { Ok::<_, Infallible>(ui.answer(request, local).await) };
     http1::Builder::new()

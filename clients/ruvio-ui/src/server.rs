@@ -20,6 +20,11 @@ const MAX_IDLE_CLIENTS: usize = 4;
 /// Assumed for a user who may not ask.
 const DEFAULT_DATABASES: u16 = 16;
 
+const OPEN_SERVER: &str = "the server's default user needs no password, and other hosts can reach \
+    this page: set a password, or run ruvio-ui on loopback and without --allow-host";
+const OPEN_USER: &str = "this user needs no password, so ruvio-ui's address or certificate would \
+    let anybody in: sign in as a user that has one";
+
 #[derive(Deserialize)]
 pub(crate) struct Login {
     user: String,
@@ -52,29 +57,38 @@ impl Server {
     pub(crate) fn sign_in(&self, Login { user, password }: Login) -> Result<Account, Refusal> {
         let [user, password] = [user, password].map(|it| Some(it).filter(|it| !it.is_empty()));
         let options = ruvio_client::Options { user, password, ..self.anonymous.clone() };
-        self.refuse_if_open(self.anonymous.clone(), "the server's default user")?;
+        if self.is_exposed && lets_in(self.anonymous.clone())? {
+            return Err(Refusal::forbidden(OPEN_SERVER));
+        }
         let mut client = Client::connect_with(options.clone())?;
-        let guess = ruvio_client::Options { password: Some(secret()), ..options.clone() };
-        self.refuse_if_open(guess, "this user")?;
+        if self.vouches() && lets_in(with_wrong_password(&options))? {
+            return Err(Refusal::forbidden(OPEN_USER));
+        }
         let (shards, databases) = (client.shards(), count_databases(&mut client)?);
         Ok(Account { options, shards, databases, idle: Mutex::new(Some(vec![client])) })
     }
 
-    /// The server sees our address in place of a visitor's, so neither its protected mode nor its
-    /// listening on loopback would keep a stranger from a login that takes no secret.
-    fn refuse_if_open(&self, login: ruvio_client::Options, who: &str) -> Result<(), Refusal> {
-        if !self.is_exposed {
-            return Ok(());
-        }
-        match Client::connect_with(login) {
-            Ok(_) => Err(Refusal::forbidden(format_args!(
-                "{who} needs no password, and other hosts can reach this page: set a password, \
-                 or run ruvio-ui on loopback and without --allow-host"
-            ))),
-            Err(error) if error.kind() == Some(ErrorKind::Auth) => Ok(()),
-            Err(error) => Err(error.into()),
-        }
+    /// Whether a visitor would get further through us than alone: the server sees our address and
+    /// our certificate. A password is then all that keeps a stranger out.
+    fn vouches(&self) -> bool {
+        self.is_exposed || self.anonymous.tls.as_ref().is_some_and(|tls| tls.cert.is_some())
     }
+}
+
+fn lets_in(login: ruvio_client::Options) -> Result<bool, Error> {
+    match Client::connect_with(login) {
+        Err(error) if error.kind() == Some(ErrorKind::Auth) => Ok(false),
+        outcome => outcome.map(|_| true),
+    }
+}
+
+fn with_wrong_password(login: &ruvio_client::Options) -> ruvio_client::Options {
+    let user = Some(user_of(login).to_owned());
+    ruvio_client::Options { user, password: Some(secret()), ..login.clone() }
+}
+
+fn user_of(login: &ruvio_client::Options) -> &str {
+    login.user.as_deref().unwrap_or("default")
 }
 
 fn count_databases(client: &mut Client) -> Result<u16, Error> {
@@ -99,11 +113,11 @@ pub(crate) struct Account {
 
 impl Account {
     pub(crate) fn describe(&self) -> String {
-        let ruvio_client::Options { host, port, user, .. } = &self.options;
+        let ruvio_client::Options { host, port, .. } = &self.options;
         let host = if host.contains(':') { &format!("[{host}]") } else { host };
         let facts = json!({
             "server": format!("{host}:{port}"),
-            "user": user.as_deref().unwrap_or("default"),
+            "user": user_of(&self.options),
             "shards": self.shards,
             "databases": self.databases,
         });

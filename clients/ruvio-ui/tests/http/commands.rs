@@ -88,6 +88,28 @@ fn nothing_changes_a_shared_connection() {
 }
 
 #[test]
+fn a_transaction_that_could_not_be_closed_is_not_inherited() {
+    let server = Ruvio::start(1);
+    server.client().run("ACL SETUSER ann on >secret +@all -discard");
+    let ui = Ui::start(&server, &[]);
+    let browser = ui.signed_in("ann", "secret");
+    assert_error(&browser.run(&["MULTI", "DISCARD"])[1], "NOPERM");
+    assert_eq!(browser.run(&["ECHO next"]), json!(["next"]));
+}
+
+#[test]
+fn a_long_request_keeps_its_order_and_has_a_bound() {
+    let server = Ruvio::start(2);
+    let ui = Ui::start(&server, &[]);
+    let browser = ui.signed_in("", "");
+    let counts = ["INCR n"; 40];
+    let replies = browser.run(&[&counts[..], &["MULTI"], &counts, &["EXEC"], &counts].concat());
+    let ends = [&replies[39], &replies[81][39], &replies[121]].map(|reply| &reply["integer"]);
+    assert_eq!(ends, ["40", "80", "120"]);
+    browser.batch(0, None, &["PING"; 10_001]).assert_refused(400, "over 10000 commands");
+}
+
+#[test]
 fn a_huge_reply_becomes_an_error() {
     let server = Ruvio::start(1);
     let ui = Ui::start(&server, &[]);

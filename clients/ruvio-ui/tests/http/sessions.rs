@@ -81,12 +81,16 @@ fn a_request_cannot_name_another_server() {
 }
 
 #[test]
-fn it_speaks_tls_to_the_server() {
+fn it_speaks_tls_to_the_server_and_lends_its_certificate_to_no_stranger() {
     let [ca, certificate, key] = ["ca.crt", "client.crt", "client.key"].map(pem_file);
     let server = Ruvio::builder().shards(2).tls().flag("--tls-client-ca", &ca);
+    let server = server.toml("[[security.users]]\nname = 'ann'\nrules = 'on >secret +@all'");
     let server = server.env("RUVIO_TLS_CLIENT_AUTH", true).start();
     let ui = Ui::start(&server, &["--tls-ca", &ca, "--tls-cert", &certificate, "--tls-key", &key]);
-    let replies = ui.signed_in("", "").batch(0, Some(1), &["PING"]).replies();
+    let replies = ui.signed_in("ann", "secret").batch(0, Some(1), &["PING"]).replies();
     assert_eq!(replies, json!([{ "status": "PONG" }]));
-    assert_eq!(Ui::start(&server, &["--tls-ca", &ca]).browser().sign_in("", "").status, 502);
+    ui.browser().sign_in("", "").assert_refused(403, "needs no password");
+
+    let uncertified = Ui::start(&server, &["--tls-ca", &ca]);
+    uncertified.browser().sign_in("ann", "secret").assert_refused(502, "cannot connect");
 }
