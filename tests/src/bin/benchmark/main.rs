@@ -14,8 +14,8 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 
 use measure::{
-    bullmq, checkpoint, eviction, idle, import, memory, recovery, release, replication, restart,
-    speed, stall,
+    bullmq, checkpoint, csharp, eviction, idle, import, memory, recovery, release, replication,
+    restart, speed, stall,
 };
 use options::Options;
 
@@ -37,6 +37,7 @@ fn main() -> Result<()> {
         (restart::names(), restart::run),
         (replication::names(), replication::run),
         (bullmq::names(), bullmq::run),
+        (csharp::names(), csharp::run),
     ];
     let names = || sections.iter().flat_map(|(names, _)| names);
     for filter in &options.filters {

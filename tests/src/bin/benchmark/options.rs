@@ -7,13 +7,13 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Parser;
 
-use crate::measure::bullmq;
+use crate::measure::{bullmq, csharp};
 use crate::server::Contender;
 
 /// Compares Ruvio with Redis and Valkey, and prints Markdown tables.
 ///
-/// REDIS_SERVER and VALKEY_SERVER give the paths of the peers. The `bullmq` scenarios run only when
-/// named, since they need Node and the packages that `.ci/run` installs.
+/// REDIS_SERVER and VALKEY_SERVER give the paths of the peers. The `bullmq` and `csharp` scenarios
+/// run only when named, since they need Node, .NET and the packages that `.ci/run` installs.
 #[derive(Parser)]
 pub(crate) struct Options {
     /// Runs the scenarios whose names have all the words of some filter: `get/64B/p16`, `memory`
@@ -50,7 +50,7 @@ pub(crate) struct Options {
 impl Options {
     pub(crate) fn selects(&self, name: &str) -> bool {
         if self.filters.is_empty() {
-            return !name.starts_with(bullmq::PREFIX);
+            return !name.starts_with(bullmq::PREFIX) && !name.starts_with(csharp::PREFIX);
         }
         self.filters.iter().any(|filter| matches(filter, name))
     }

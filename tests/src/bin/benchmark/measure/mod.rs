@@ -2,6 +2,7 @@
 
 pub(crate) mod bullmq;
 pub(crate) mod checkpoint;
+pub(crate) mod csharp;
 pub(crate) mod eviction;
 pub(crate) mod idle;
 pub(crate) mod import;
