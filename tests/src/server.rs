@@ -3,7 +3,7 @@
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
-use std::{env, fs, thread};
+use std::{env, fs, iter, thread};
 
 use nix::sys::resource::{Resource, setrlimit};
 use tempfile::TempDir;
@@ -22,6 +22,12 @@ pub fn binary(name: &str) -> PathBuf {
     let mut directories = executable.ancestors().skip(1);
     let profile = directories.find(|directory| !directory.ends_with("deps"));
     let path = profile.expect("the executable is in a directory").join(name);
+    // A documentation test runs from a temporary directory. Cargo lists the profile's for it.
+    let libraries = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let listed = env::split_paths(&libraries).filter(|directory| directory.ends_with("deps"));
+    let mut candidates =
+        iter::once(path.clone()).chain(listed.map(|deps| deps.with_file_name(name)));
+    let path = candidates.find(|path| path.exists()).unwrap_or(path);
     assert!(path.exists(), "{} is missing: build the package `ruvio` first", path.display());
     path
 }

@@ -31,6 +31,8 @@ pub struct Client {
     scratch: Pipeline,
     /// The shard whose socket has a `WATCH`. Forgotten when that socket is.
     pub(crate) watching: Option<usize>,
+    /// The server has accepted a `MULTI` of this user.
+    pub(crate) may_multi: bool,
 }
 
 impl Client {
@@ -59,7 +61,8 @@ impl Client {
             links[shard] = Some(link);
         }
         let (outboxes, scratch) = (vec![Vec::new(); shards], Pipeline::new());
-        Self { dialer, table, links, outboxes, scratch, watching: None }.into_database(database)
+        Self { dialer, table, links, outboxes, scratch, watching: None, may_multi: false }
+            .into_database(database)
     }
 
     /// How many shards have a port of their own: 1 for a standalone server.
@@ -123,7 +126,7 @@ impl Client {
         if !self.dialer.is_sharded() {
             return self.run_on(0, pipeline);
         }
-        pipeline.check()?;
+        self.admit(pipeline)?;
         let routes = self.plan(pipeline)?;
         // Every socket is opened first, so that a failure to connect leaves all of it unsent.
         let mut is_used = vec![false; self.shards()];
@@ -142,12 +145,22 @@ impl Client {
         Ok(replies)
     }
 
+    /// [`Self::run`], with the replies read as a tuple or a `Vec`. The first error reply is returned.
+    pub fn query<T: FromValue>(&mut self, pipeline: &Pipeline) -> Result<T> {
+        Value::Array(self.run(pipeline)?).parse()
+    }
+
     /// Sends a whole pipeline to one shard's port, as it stands. `SCAN` and its like then cover
     /// that shard alone.
     pub fn run_on(&mut self, shard: usize, pipeline: &Pipeline) -> Result<Vec<Value>> {
-        pipeline.check()?;
+        self.admit(pipeline)?;
         self.ready(self.dialer.check_shard(shard)?)?;
         self.run_on_open(shard, pipeline)
+    }
+
+    fn admit(&self, pipeline: &Pipeline) -> Result<()> {
+        pipeline.check()?;
+        if pipeline.transactions.is_empty() { Ok(()) } else { self.refuse_nesting() }
     }
 
     /// [`Self::run_on`] for a socket that is [`Self::ready`].
@@ -190,7 +203,7 @@ impl Client {
         link.send(command).and_then(|()| link.read()).inspect_err(|_| self.close(shard))
     }
 
-    fn route(&self, command: &[u8]) -> Result<Route> {
+    pub(crate) fn route(&self, command: &[u8]) -> Result<Route> {
         if !self.dialer.is_sharded() {
             return Ok(Route::Keyless);
         }

@@ -9,7 +9,8 @@ use crate::args::encode;
 use crate::route::Name;
 use crate::{Args, Error, Result};
 
-/// Commands for [`Client::run`](crate::Client::run). It can be run again, or cleared and refilled.
+/// Commands for [`Client::run`](crate::Client::run) or
+/// [`Client::transaction`](crate::Client::transaction). It can be run again, or cleared and refilled.
 #[derive(Clone, Default)]
 pub struct Pipeline {
     bytes: Vec<u8>,
@@ -75,6 +76,21 @@ impl Pipeline {
             (_, Some(_)) => Err(Error::Usage("MULTI needs its EXEC in the same pipeline".into())),
             _ => Ok(()),
         }
+    }
+
+    pub(crate) fn check_for_transaction(&self) -> Result<()> {
+        let ends_it = |index| matches!(Name::of(self.command(index)).bytes(), b"exec" | b"discard");
+        if (0..self.len()).any(ends_it) {
+            return Err(Error::Usage("a transaction cannot hold EXEC or DISCARD".into()));
+        }
+        self.check()
+    }
+
+    /// Adds commands that have passed [`Self::check_for_transaction`].
+    pub(crate) fn push_all(&mut self, other: &Self) -> &mut Self {
+        self.ends.extend(other.ends.iter().map(|end| self.bytes.len() + end));
+        self.bytes.extend_from_slice(&other.bytes);
+        self
     }
 
     pub(crate) fn command(&self, index: usize) -> &[u8] {

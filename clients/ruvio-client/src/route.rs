@@ -72,8 +72,8 @@ enum FirstKey {
 }
 
 /// `None` if the user may not run `COMMAND`. Every first argument is then taken for a key.
-#[derive(Clone, Default)]
-pub(crate) struct Table(Option<std::sync::Arc<HashMap<Vec<u8>, FirstKey>>>);
+#[derive(Default)]
+pub(crate) struct Table(Option<HashMap<Vec<u8>, FirstKey>>);
 
 impl Table {
     pub(crate) fn fetch(link: &mut Link) -> Result<Self> {
@@ -83,7 +83,7 @@ impl Table {
         };
         let mut table = HashMap::new();
         learn(rows, &mut table)?;
-        Ok(Self(Some(table.into())))
+        Ok(Self(Some(table)))
     }
 
     pub(crate) fn route(&self, command: &[u8], dialer: &Dialer) -> Result<Route> {
@@ -108,7 +108,7 @@ impl Table {
         dialer.check_coverage().map(|()| wide)
     }
 
-    pub(crate) fn first_key<'a>(&self, name: &Name, command: &'a [u8]) -> Option<&'a [u8]> {
+    fn first_key<'a>(&self, name: &Name, command: &'a [u8]) -> Option<&'a [u8]> {
         let mut words = words_of(command);
         let Some(table) = &self.0 else { return words.nth(1) };
         let place = match table.get(name.bytes())? {

@@ -83,10 +83,14 @@ impl FromValue for Value {
     }
 }
 
-/// Takes any reply but an error.
+/// Takes any reply that has no error in it.
 impl FromValue for () {
     fn from_value(value: Value) -> Result<Self> {
-        value.parse::<Value>().map(drop)
+        match value {
+            Value::Error(error) => Err(error.into()),
+            Value::Array(items) => items.into_iter().try_for_each(Self::from_value),
+            _ => Ok(()),
+        }
     }
 }
 

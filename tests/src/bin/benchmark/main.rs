@@ -15,7 +15,7 @@ use clap::Parser;
 
 use measure::{
     bullmq, checkpoint, csharp, eviction, idle, import, memory, recovery, release, replication,
-    restart, speed, stall,
+    restart, rust_client, speed, stall,
 };
 use options::Options;
 
@@ -37,6 +37,7 @@ fn main() -> Result<()> {
         (restart::names(), restart::run),
         (replication::names(), replication::run),
         (bullmq::names(), bullmq::run),
+        (rust_client::names(), rust_client::run),
         (csharp::names(), csharp::run),
     ];
     let names = || sections.iter().flat_map(|(names, _)| names);

@@ -11,5 +11,6 @@ pub(crate) mod recovery;
 pub(crate) mod release;
 pub(crate) mod replication;
 pub(crate) mod restart;
+pub(crate) mod rust_client;
 pub(crate) mod speed;
 pub(crate) mod stall;
