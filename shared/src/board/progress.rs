@@ -56,6 +56,12 @@ impl Progress {
         self.replicas.iter().filter_map(Confirmation::read)
     }
 
+    /// The records that the slowest whole replica has not confirmed, if there is such a replica.
+    pub fn unconfirmed(&self) -> Option<u64> {
+        let slowest = self.replicas().map(|(_, stored)| stored.written).min()?;
+        Some(self.made().saturating_sub(slowest))
+    }
+
     /// Says whether that is news.
     pub fn set_replicas(&self, mut replicas: impl Iterator<Item = (u64, Stored)>) -> bool {
         let write = |is_news, slot: &Confirmation| {

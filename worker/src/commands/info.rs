@@ -5,7 +5,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use ruvio_shared::board::{Counter, Database, Gauge};
+use ruvio_shared::board::{Counter, Database, Gauge, Row};
 use ruvio_shared::slot::ShardId;
 use ruvio_shared::sys;
 
@@ -181,10 +181,22 @@ fn shards(shard: &Shard, report: &mut Report) {
         };
         let keys: u64 = (0..settings.protocol.databases).map(|db| row.database(db).keys()).sum();
         let exit = row.last_exit().map(|exit| format!(",last_exit={exit}")).unwrap_or_default();
+        let status = format!("pid={pid}{port},state={state},restarts={restarts},keys={keys}{exit}");
+        let (rate, memory) = (row.get(Gauge::OpsPerSecond), row.get(Gauge::UsedMemory));
+        let lag = lag(row, shard.keyspace.now());
         report.field(
             partition_name(shard, id),
-            format_args!("pid={pid}{port},state={state},restarts={restarts},keys={keys}{exit}"),
+            format_args!("{status},ops_per_sec={rate},used_memory={memory}{lag}"),
         );
+    }
+}
+
+/// How far a replica is behind its primary, or a primary's slowest replica behind it.
+fn lag(row: &Row, now: u64) -> String {
+    match (row.get(Gauge::FollowedUntilMs), row.progress.unconfirmed()) {
+        (then @ 1.., _) => format!(",lag_ms={}", now.saturating_sub(then)),
+        (0, Some(records)) => format!(",lag_records={records}"),
+        (0, None) => String::new(),
     }
 }
 
@@ -257,8 +269,6 @@ mod tests {
     fn sections_come_in_one_order_and_cover_all_shards() {
         let mut player = two_shards();
         let other = player.shard.board.row(1);
-        other.record_exit(Exit::Signal(9));
-        other.record_start(42);
         other.set_state(ShardState::Ready);
         other.database(0).set(10, 4);
         player.play(
@@ -267,14 +277,34 @@ mod tests {
             OK
             > INFO keyspace CLUSTER keyspace
             "# Cluster\r\ncluster_enabled:1\r\n\r\n# Keyspace\r\ndb0:keys=11,expires=4,avg_ttl=0,subexpiry=0\r\n"
-            > INFO shards
-            "# Shards\r\nshard0:pid=0,port=6379,state=starting,restarts=0,keys=1\r\nshard1:pid=42,port=6380,state=ready,restarts=1,keys=10,last_exit=signal-9\r\n"
             > INFO nothing
             ""
         "##,
         );
         assert_eq!(player.call("INFO everything").matches("# ").count(), SECTIONS.len());
         assert_eq!(field(&mut player, "loading"), "0");
+    }
+
+    #[test]
+    fn a_shards_line_has_its_state_load_and_lag() {
+        let mut player = two_shards();
+        player.call("SET key value");
+        let other = player.shard.board.row(1);
+        other.record_exit(Exit::Signal(9));
+        other.record_start(42);
+        other.set_state(ShardState::Ready);
+        other.database(0).set(10, 4);
+        other.set(Gauge::OpsPerSecond, 7);
+        other.set(Gauge::UsedMemory, 512);
+        other.set(Gauge::FollowedUntilMs, player.shard.keyspace.now() - 250);
+        assert_eq!(
+            field(&mut player, "shard1"),
+            "pid=42,port=6380,state=ready,restarts=1,keys=10,last_exit=signal-9,\
+             ops_per_sec=7,used_memory=512,lag_ms=250"
+        );
+        let own = field(&mut player, "shard0");
+        assert!(own.starts_with("pid=0,port=6379,state=starting,restarts=0,keys=1,ops_per_sec="));
+        assert!(!own.contains("lag"), "{own}");
     }
 
     #[test]

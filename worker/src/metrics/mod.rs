@@ -177,10 +177,9 @@ impl Samples<'_> {
 
     fn primary(&mut self, row: &Row) {
         self.gauges(row, words::PRIMARY);
-        if let Some(slowest) = row.progress.replicas().map(|(_, stored)| stored.written).min() {
+        if let Some(behind) = row.progress.unconfirmed() {
             let help =
                 "On a primary, the records that its slowest whole replica has not confirmed.";
-            let behind = row.progress.made().saturating_sub(slowest);
             self.add("replication_lag_records", help, Level(behind));
         }
     }

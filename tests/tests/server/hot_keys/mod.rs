@@ -149,7 +149,7 @@ fn keyless_commands_cover_hot_keys_through_shard_0() {
             assert_eq!(server.client_of(1).run("DBSIZE").integer(), 1);
         }
         assert_eq!(client.pipeline(["FLUSHALL", "GET lock:a"]), [Value::ok(), Value::NilBulk]);
-        assert_eq!(client.info("hot_partition").rsplit(',').next(), Some("keys=0"));
+        assert!(client.info("hot_partition").contains(",keys=0,"));
     }
 }
 
