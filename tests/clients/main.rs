@@ -10,6 +10,7 @@ mod payloads;
 mod prometheus;
 mod protected_mode;
 mod tls;
+mod ui;
 
 use std::process::{Command, Stdio};
 use std::{env, thread};
