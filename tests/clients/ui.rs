@@ -4,6 +4,11 @@ use ruvio_tests::{Ruvio, binary};
 
 use crate::{SHARDS, run};
 
+fn drive(server: &Ruvio, script: &str) {
+    let (port, ui) = (server.port(), binary("ruvio-ui"));
+    run(&format!("env PORT={port} RUVIO_UI={} node clients/ui/{script}.js", ui.display()));
+}
+
 #[test]
 fn every_screen_works_in_a_browser() {
     let server = Ruvio::builder()
@@ -14,6 +19,10 @@ fn every_screen_works_in_a_browser() {
         .flag("--maxmemory-policy", "allkeys-lru")
         .flag("--slowlog-threshold-micros", 200)
         .start();
-    let (port, ui) = (server.port(), binary("ruvio-ui"));
-    run(&format!("env PORT={port} RUVIO_UI={} node clients/ui/screens.js", ui.display()));
+    drive(&server, "screens");
+}
+
+#[test]
+fn the_screens_keep_databases_apart() {
+    drive(&Ruvio::builder().shards(1).flag("--notify-keyspace-events", "Ex").start(), "databases");
 }

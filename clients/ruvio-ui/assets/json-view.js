@@ -7,7 +7,7 @@ import { call, integer, list, range, text } from "./api.js";
 import { decode, encode, toJsonText } from "./bytes.js";
 import { confirm } from "./dialog.js";
 import { Notice, button, element, field, form, input, row, submitButton } from "./dom.js";
-import { count, size } from "./format.js";
+import { count } from "./format.js";
 import { Pager, rangePage } from "./paging.js";
 import { editor } from "./string-view.js";
 
@@ -61,8 +61,8 @@ export function jsonView({ route, key, edited }) {
     };
   }
 
-  /** @param {string} path @param {number} bytes */
-  async function childList(path, bytes) {
+  /** @param {string} path */
+  async function childList(path) {
     const { length, pathOf } = await children(path);
     const link = (/** @type {string} */ child) =>
       button(
@@ -82,7 +82,7 @@ export function jsonView({ route, key, edited }) {
       element(
         "p",
         "hint",
-        `This value takes ${size(bytes)}. Choose one of its ${count(length)} parts.`,
+        `This is too big to edit at once. Choose one of its ${count(length)} parts.`,
       ),
       pager.node,
     ];
@@ -101,7 +101,7 @@ export function jsonView({ route, key, edited }) {
         editor("JSON", "", "Nothing is at this path yet.", (json) => save(path, json)),
       );
     } else if (bytes > LARGEST_EDITED) {
-      body.replaceChildren(...(await childList(path, bytes)));
+      body.replaceChildren(...(await childList(path)));
     } else {
       const json = toJsonText(
         unwrap(text(await call(route, "JSON.GET", key, ...LAYOUT, encode(path)))),

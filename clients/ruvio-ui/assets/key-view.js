@@ -59,7 +59,7 @@ async function describe(route, key, type) {
   ];
   const [ttl = 0, bytes = 0, length = 0] = (await pipeline(route, questions)).map(integer);
   const figures = [
-    collection && `Length ${count(length)}`,
+    length > 0 && `Length ${count(length)}`,
     bytes > 0 && `${size(bytes)} in memory`,
     ttl > 0 && `Expires in ${duration(ttl)}`,
     ttl === -1 && "Never expires",
@@ -74,8 +74,7 @@ export function keyView(route, key, changed) {
   const figures = element("span", "hint");
   const tools = element(
     "div",
-    "bar",
-    figures,
+    "controls",
     button("Refresh", () => {
       changed(key);
     }),
@@ -94,7 +93,7 @@ export function keyView(route, key, changed) {
     ),
   );
   const header = element("header", "bar", element("h2", {}, data(preview(key, 1000))));
-  const view = element("div", "stack", header, tools, notice.node);
+  const view = element("div", "stack", header, figures, tools, notice.node);
   notice.run(async () => {
     const [reply] = await pipeline(route, [["TYPE", key]]);
     const type = typeIn(reply);

@@ -26,7 +26,9 @@ function figure(fields, name) {
 /** @param {Fields} shard */
 function lag(shard) {
   if (shard.has("lag_ms")) return duration(figure(shard, "lag_ms"));
-  return shard.has("lag_records") ? `${count(figure(shard, "lag_records"))} records` : "–";
+  if (!shard.has("lag_records")) return "–";
+  const records = figure(shard, "lag_records");
+  return `${count(records)} ${records === 1 ? "record" : "records"}`;
 }
 
 /** @param {string} name @param {Fields} shard */
@@ -85,7 +87,8 @@ export function overviewScreen({ session, signal }) {
   }
 
   async function poll() {
-    for (let shard = 0; !signal.aborted;) {
+    // New connections start at the first shard, so that one is kept for when another has failed.
+    for (let shard = session.shards - 1; !signal.aborted;) {
       try {
         const info = await call(
           { shard, signal: AbortSignal.timeout(PATIENCE_MS) },

@@ -14,7 +14,11 @@ export default defineConfig(js.configs.recommended, typescript.configs.strictTyp
     "no-undef": "off",
     "@typescript-eslint/no-floating-promises": [
       "error",
-      { allowForKnownSafeCalls: [{ from: "package", package: "node:test", name: ["describe", "test"] }] },
+      {
+        allowForKnownSafeCalls: [
+          { from: "package", package: "node:test", name: ["describe", "test"] },
+        ],
+      },
     ],
     "no-restricted-properties": [
       "error",

@@ -55,10 +55,15 @@ after(async () => {
   ui.kill();
 });
 
-/** Runs each line on the server, past the UI, and gives the last lines that it printed. @param {string[]} lines */
+/** Runs each line on the server, past the UI, and gives the replies. @param {string[]} lines */
 export function server(...lines) {
   const options = { input: lines.join("\n"), encoding: /** @type {const} */ ("utf8") };
   return execFileSync("redis-cli", ["-p", PORT, "--no-raw"], options).trim();
+}
+
+/** @param {string} line @param {number} times */
+export function repeat(line, times) {
+  execFileSync("redis-cli", ["-p", PORT, "--pipe"], { input: `${line}\r\n`.repeat(times) });
 }
 
 /** Loads a screen afresh. @param {string} screen */

@@ -9,6 +9,7 @@ import {
   page,
   press,
   region,
+  repeat,
   screenshot,
   see,
   server,
@@ -99,11 +100,8 @@ describe("screens", () => {
   });
 
   test("diagnostics list slow commands, hot keys and big keys", async () => {
-    server(
-      `SET <b>big ${"x".repeat(2_000_001)}`,
-      "SLOWLOG RESET",
-      ...Array.from({ length: 6000 }, () => "GET popular"),
-    );
+    server(`SET <b>big ${"x".repeat(2_000_001)}`);
+    repeat("GET popular", 30_000);
     server('EVAL "for i = 1, 900000 do end" 0 <b>slow');
     await visit("diagnostics");
     await see("<b>slow", region("Slow log"));
@@ -138,23 +136,25 @@ describe("screens", () => {
   });
 
   test("the overview's tiles show a killed worker and a stalled one", async () => {
-    await visit("overview");
+    await signInAs("", "");
     for (const shard of "0123") await see("ready", region(`Shard ${shard}`));
     await see(/Memory[\d.]+ [KM]iB/, region("Shard 2"));
     await page.locator("polyline[points*=' ']").first().waitFor({ state: "attached" });
     process.kill(workerPid(2), "SIGKILL");
     await see("Restarts1Last exitsignal-9", region("Shard 2").filter({ hasText: "ready" }));
 
-    const asked = workerPid(0);
-    process.kill(asked, "SIGSTOP");
-    try {
-      await see("stalled", region("Shard 0"));
-      await page.emulateMedia({ colorScheme: "dark" });
-      await screenshot("overview");
-    } finally {
-      process.kill(asked, "SIGCONT");
+    await page.emulateMedia({ colorScheme: "dark" });
+    for (const shard of [0, 3]) {
+      const [pid, tile] = [workerPid(shard), region(`Shard ${String(shard)}`)];
+      process.kill(pid, "SIGSTOP");
+      try {
+        await see("stalled", tile);
+        await screenshot("overview");
+      } finally {
+        process.kill(pid, "SIGCONT");
+      }
+      await see("ready", tile);
     }
-    await see("ready", region("Shard 0"));
   });
 
   test("a user without rights sees the server's errors", async () => {
