@@ -1,9 +1,32 @@
 //! The pages, and who may ask for them.
 
+use std::fs;
+
 use ruvio_tests::Ruvio;
 use serde_json::json;
 
 use crate::browser::Ui;
+
+#[test]
+fn every_asset_is_served_and_nothing_else() {
+    let server = Ruvio::start(1);
+    let ui = Ui::start(&server, &[]);
+    let page = ui.browser().get("/");
+    assert_eq!(page.header("content-type"), "text/html; charset=utf-8");
+    assert_eq!(page.header("x-frame-options"), "DENY");
+    assert!(page.header("content-security-policy").starts_with("default-src 'self';"));
+    for file in fs::read_dir("assets").unwrap().map(Result::unwrap) {
+        let path = format!("/{}", file.file_name().display());
+        assert_eq!(
+            ui.browser().get(&path).body,
+            fs::read_to_string(file.path()).unwrap(),
+            "{path}"
+        );
+    }
+    for path in ["/missing.js", "/../Cargo.toml", "/../assets/index.html", "/api", "//index.html"] {
+        ui.browser().get(path).assert_refused(404, "no such page");
+    }
+}
 
 #[test]
 fn only_its_own_host_names_are_answered() {
