@@ -55,6 +55,22 @@ internal static class ConnectionTests
         }
     }
 
+    public static async Task AMistypedStringDoesNotShowThePassword()
+    {
+        foreach (var text in (string[])["ruvio://u:1/secret@h", "ruvio://u:1?secret@h", "Password=a;secret=b", "Port=1 Password=secret", "Tls=true Password=secret"])
+        {
+            var error = await Throws<FormatException>(() => Task.FromResult(RuvioClientOptions.Parse(text)));
+            That(!error.ToString().Contains("secret", StringComparison.Ordinal));
+        }
+    }
+
+    public static async Task OnlyTheGivenHostIsDialled()
+    {
+        var server = await Server.StartAsync(4, "--advertised-host elsewhere.invalid");
+        Shows("1 1 1 1", await Task.WhenAll("abcd".Select(key => server.Db.IncrementAsync($"{key}"))));
+        await server.AssertNoForwardingAsync();
+    }
+
     public static async Task Logins(int shards)
     {
         var server = await Server.StartAsync(shards, "--requirepass secret", "password=secret");

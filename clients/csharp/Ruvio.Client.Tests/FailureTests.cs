@@ -61,6 +61,40 @@ internal static class FailureTests
         Shows("null", await server.Db.GetAsync("a"));
     }
 
+    public static async Task AScriptsOwnErrorDoesNotRunItAgain()
+    {
+        var db = (await Server.StartAsync(1)).Db;
+        var script = new RuvioScript("redis.call('INCR', KEYS[1]) return redis.error_reply('NOSCRIPT of my own')");
+        for (var runs = 1; runs <= 2; runs++)
+        {
+            await Throws<RuvioServerException>(() => script.RunAsync(db, ["n"], []));
+            Shows(runs, await db.GetStringAsync("n"));
+        }
+    }
+
+    public static async Task AWriteThatTheLogMayLackIsInDoubt()
+    {
+        var db = (await Server.StartAsync(1)).Db;
+        await Throws<RuvioOutcomeUnknownException>(() => db.ExecuteAsync(
+            "EVAL", "return redis.error_reply(ARGV[1])", 0, "MISCONF persistence error: the log could not be stored; the outcome of the command is unknown"));
+    }
+
+    public static async Task AFlushThatMissesAShardIsNotCalledUnsent()
+    {
+        // The name makes a new socket wait for an answer, so the stopped shard is sent no flush.
+        var server = await Server.StartAsync(4, options: "connectTimeout=2000&clientName=flusher");
+        var worker = await server.WorkerAsync(3);
+        await Server.SignalAsync("STOP", worker);
+        try
+        {
+            That((await Throws<RuvioOutcomeUnknownException>(() => server.Db.ExecuteAsync("FLUSHALL"))).InnerException is RuvioTimeoutException);
+        }
+        finally
+        {
+            await Server.SignalAsync("CONT", worker);
+        }
+    }
+
     public static async Task SilenceTimesOutUnlessTheCommandBlocks()
     {
         var server = await Server.StartAsync(1, options: "commandTimeout=1000");

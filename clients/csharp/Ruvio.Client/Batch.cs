@@ -62,12 +62,10 @@ internal sealed class Batch : IRuvioCommands
                 Complete(result, task.Result);
             }
         }
-        if (failures is [var first, ..])
+        if (failures.Count > 0)
         {
-            // One shard's failure must not make the whole look safe to repeat when another has taken writes.
             var wrote = sent.Zip(_commands).Any(pair => pair.First.IsCompletedSuccessfully && router.Table.TraitsOf(pair.Second).HasFlag(Traits.Writes));
-            throw failures.Find(failure => failure is RuvioOutcomeUnknownException)
-                ?? (wrote ? new RuvioOutcomeUnknownException($"Only a part of the pipeline ran. {first.Message}", first) : first);
+            throw Router.FailureOfWhole(failures, wrote);
         }
         return sent.ConvertAll(task => task.Result);
     }

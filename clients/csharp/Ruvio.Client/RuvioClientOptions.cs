@@ -60,9 +60,9 @@ public sealed class RuvioClientOptions
             options.Apply(pairs.ToDictionary(pair => pair.Name.ToLowerInvariant(), pair => pair.Value));
             return options.CheckedCopy();
         }
-        catch (Exception error) when (error is ArgumentException or OverflowException or UriFormatException)
+        catch (Exception error) when (error is ArgumentException or UriFormatException)
         {
-            throw new FormatException($"The connection string is not valid: {error.Message}", error);
+            throw Invalid(error is ArgumentOutOfRangeException range ? $"{range.ParamName} is out of range" : "it is malformed, or repeats an option");
         }
     }
 
@@ -76,6 +76,9 @@ public sealed class RuvioClientOptions
         CheckTimeout(CommandTimeout, nameof(CommandTimeout));
         return (RuvioClientOptions)MemberwiseClone();
     }
+
+    /// <summary>Quotes nothing and keeps no cause, since any part of a mistyped string may be the password.</summary>
+    private static FormatException Invalid(string why) => new($"The connection string is not valid: {why}.");
 
     private static void CheckTimeout(TimeSpan timeout, string name)
     {
@@ -95,11 +98,11 @@ public sealed class RuvioClientOptions
     {
         if (url.Scheme is not ("ruvio" or "ruvios" or "redis" or "rediss"))
         {
-            throw new FormatException("The scheme must be ruvio, ruvios, redis or rediss.");
+            throw Invalid("the scheme must be ruvio, ruvios, redis or rediss");
         }
         if (url.IdnHost.Length == 0)
         {
-            throw new FormatException("The connection string names no host.");
+            throw Invalid("it names no host");
         }
         var login = url.UserInfo.Split(':', 2);
         (string Name, string Value)[] parts =
@@ -121,7 +124,9 @@ public sealed class RuvioClientOptions
     private void Apply(Dictionary<string, string> given)
     {
         string? Text(string name) => given.Remove(name, out var value) ? value : null;
-        int? Number(string name) => Text(name) is { } text ? int.Parse(text, CultureInfo.InvariantCulture) : null;
+        int? Number(string name) => Text(name) is not { } text ? null
+            : int.TryParse(text, CultureInfo.InvariantCulture, out var number) ? number
+            : throw Invalid($"{name} is not a number in range");
         TimeSpan? Time(string name) => Number(name) is { } count ? TimeSpan.FromMilliseconds(count) : null;
 
         Host = Text("host") ?? Host;
@@ -132,7 +137,7 @@ public sealed class RuvioClientOptions
         ClientName = Text("clientname");
         ConnectTimeout = Time("connecttimeout") ?? ConnectTimeout;
         CommandTimeout = Time("commandtimeout") ?? CommandTimeout;
-        Tls = bool.Parse(Text("tls") ?? "false");
+        Tls = bool.TryParse(Text("tls") ?? "false", out var tls) ? tls : throw Invalid("tls is neither true nor false");
         TlsServerName = Text("tlsservername");
         if (Text("tlsca") is { } issuers)
         {
@@ -143,9 +148,9 @@ public sealed class RuvioClientOptions
         {
             TlsClientCertificate = X509Certificate2.CreateFromPemFile(certificate, Text("tlskey"));
         }
-        if (given.Keys.FirstOrDefault() is { } unknown)
+        if (given.Count > 0)
         {
-            throw new FormatException($"The connection string has the unknown option '{unknown}'.");
+            throw Invalid("an option is unknown");
         }
     }
 }

@@ -12,7 +12,7 @@ public class RuvioServerException(string message) : RuvioException(message)
     internal static RuvioException From(string message) => message.Split(' ', 2)[0] switch
     {
         "NOAUTH" or "WRONGPASS" => new RuvioAuthenticationException(message),
-        "ERR" when message.EndsWith("the outcome of the command is unknown", StringComparison.Ordinal) =>
+        "ERR" or "MISCONF" when message.EndsWith("the outcome of the command is unknown", StringComparison.Ordinal) =>
             new RuvioOutcomeUnknownException(message),
         _ => new RuvioServerException(message),
     };

@@ -21,9 +21,9 @@ public sealed class RuvioScript(string source)
             {
                 return await db.ExecuteAsync(new("EVALSHA", [_digest, .. words]), cancellation).ConfigureAwait(false);
             }
-            catch (RuvioServerException error) when (error.Code == "NOSCRIPT")
+            catch (RuvioServerException error) when (error.Message.StartsWith("NOSCRIPT No matching", StringComparison.Ordinal))
             {
-                // Nothing ran, so sending the source repeats nothing.
+                // Nothing ran, so sending the source repeats nothing. The code alone could be a script's own error.
             }
         }
         return await db.ExecuteAsync(new("EVAL", [_source, .. words]), cancellation).ConfigureAwait(false);

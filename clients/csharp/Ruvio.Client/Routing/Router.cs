@@ -25,10 +25,20 @@ internal sealed class Router(Topology topology, CommandTable table)
         : command.Is("SCAN") ? ScanAsync(command, linkTo)
         : SendToAllAsync(command, linkTo);
 
+    /// <summary>What to throw for work whose parts have failed. It must not look safe to repeat when another part has written.</summary>
+    public static Exception FailureOfWhole(IReadOnlyList<Exception> failures, bool wrote) =>
+        failures.FirstOrDefault(failure => failure is RuvioOutcomeUnknownException)
+        ?? (wrote ? new RuvioOutcomeUnknownException($"Only a part of the work ran. {failures[0].Message}", failures[0]) : failures[0]);
+
     private async Task<RuvioReply> SendToAllAsync(RuvioCommand command, Func<int, Link> linkTo)
     {
-        var sent = Enumerable.Range(0, Shards).Select(shard => linkTo(shard).SendAsync(table.TraitsOf(command), command));
-        var replies = await Task.WhenAll(sent).ConfigureAwait(false);
+        var traits = table.TraitsOf(command);
+        var sent = Enumerable.Range(0, Shards).Select(shard => linkTo(shard).SendAsync(traits, command)).ToList();
+        var all = Task.WhenAll(sent);
+        await ((Task)all).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        var replies = all.Exception is { } failed
+            ? throw FailureOfWhole(failed.InnerExceptions, traits.HasFlag(Traits.Writes) && sent.Exists(task => task.IsCompletedSuccessfully))
+            : all.Result;
         RuvioReply Least(Func<RuvioReply, RuvioReply> part) => new(replies.Min(reply => part(reply).AsInt64()));
         return replies.FirstOrDefault(reply => reply.Kind == RuvioReplyKind.Error) ?? command.Name.ToUpperInvariant() switch
         {

@@ -41,15 +41,11 @@ internal sealed class Topology
         return found >= 0 ? found : ~found - 1;
     }
 
-    /// <summary>A server advertises loopback by default, which from another machine means the host that was dialled.</summary>
-    private static DnsEndPoint AddressOf(RuvioReply node, DnsEndPoint seed)
-    {
-        var host = node[0].AsOptionalValue()?.ToString() ?? "";
-        var local = host is "" or "localhost" || (IPAddress.TryParse(host, out var address) && IPAddress.IsLoopback(address));
-        return node[1].AsInt64() is > 0 and <= ushort.MaxValue and var port
-            ? new(local ? seed.Host : host, (int)port)
+    /// <summary>Shards share a machine, so the host that reached one reaches all, and the login goes to no other.</summary>
+    private static DnsEndPoint AddressOf(RuvioReply node, DnsEndPoint seed) =>
+        node[1].AsInt64() is > 0 and <= ushort.MaxValue and var port
+            ? new(seed.Host, (int)port)
             : throw new RuvioProtocolException("CLUSTER SLOTS names a port that cannot exist.");
-    }
 
     private static long SlotOf(ReadOnlySpan<byte> key)
     {
