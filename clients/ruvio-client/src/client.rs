@@ -99,19 +99,14 @@ impl Client {
     }
 
     /// Runs any command on the shard of its first key. `DBSIZE`, `KEYS`, `SCAN`, `RANDOMKEY`,
-    /// `FLUSHDB`, `FLUSHALL`, `WAIT` and `ACL LOG` cover every shard, and other keyless commands go
-    /// to shard 0.
+    /// `FLUSHDB`, `FLUSHALL`, `WAIT`, `WAITAOF` and `ACL LOG` cover every shard, and other keyless
+    /// commands go to shard 0.
     ///
     /// Commands that change the socket itself, such as `SELECT`, `MULTI` and `SUBSCRIBE`, are
     /// refused with [`Error::Usage`]. Each has a method of its own.
     pub fn call<T: FromValue>(&mut self, command: impl Args) -> Result<T> {
         self.with_scratch(|client, scratch| {
             scratch.call(command).check()?;
-            if Name::of(scratch.command(0)).bytes() == b"watch" {
-                return Err(Error::Usage(
-                    "watch would not outlast the socket: use Client::watch".into(),
-                ));
-            }
             client.run_single(scratch)
         })?
         .parse()

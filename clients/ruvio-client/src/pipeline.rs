@@ -19,6 +19,8 @@ pub struct Pipeline {
     /// The commands from each `MULTI` to its `EXEC` or `DISCARD`.
     pub(crate) transactions: Vec<Range<usize>>,
     open_multi: Option<usize>,
+    /// A `WATCH` has no transaction yet. A later run could find a new socket, and go unguarded.
+    open_watch: bool,
     refusal: Option<String>,
 }
 
@@ -28,7 +30,7 @@ impl Pipeline {
     }
 
     /// Adds any command. One that [`Client::call`](crate::Client::call) refuses makes the whole
-    /// pipeline fail unsent, but for `WATCH` and a `MULTI` that is closed again.
+    /// pipeline fail unsent, but for a `WATCH` or `MULTI` that is closed again.
     pub fn call(&mut self, command: impl Args) -> &mut Self {
         let index = self.len();
         let command = self.push(command).command(index);
@@ -38,8 +40,10 @@ impl Pipeline {
         }
         match name.bytes() {
             b"multi" => self.open_multi = self.open_multi.or(Some(index)),
+            b"watch" => self.open_watch = true,
             // With an argument they are refused, and the transaction stays open.
             b"exec" | b"discard" if self.command(index).starts_with(b"*1\r") => {
+                self.open_watch &= self.open_multi.is_none();
                 self.transactions.extend(self.open_multi.take().map(|start| start..index + 1));
             }
             _ => {}
@@ -60,7 +64,7 @@ impl Pipeline {
         self.bytes.clear();
         self.ends.clear();
         self.transactions.clear();
-        (self.open_multi, self.refusal) = (None, None);
+        (self.open_multi, self.open_watch, self.refusal) = (None, false, None);
     }
 
     /// Adds a command that is known to be harmless to its socket.
@@ -74,6 +78,9 @@ impl Pipeline {
         match (&self.refusal, self.open_multi) {
             (Some(why), _) => Err(Error::Usage(why.clone())),
             (_, Some(_)) => Err(Error::Usage("MULTI needs its EXEC in the same pipeline".into())),
+            _ if self.open_watch => {
+                Err(Error::Usage("WATCH needs its transaction in the same pipeline".into()))
+            }
             _ => Ok(()),
         }
     }

@@ -4,6 +4,7 @@
 //! guess costs a hop and nothing else, since the server forwards what it does not own.
 
 use std::collections::HashMap;
+use std::iter::zip;
 
 use crate::args::{encode, words_of};
 use crate::dial::Dialer;
@@ -56,6 +57,7 @@ pub(crate) enum Route {
 pub(crate) enum Join {
     /// Adds numbers up, and puts arrays end to end.
     Total,
+    /// The least number, or the least at each place of arrays.
     Least,
     Random,
 }
@@ -91,7 +93,7 @@ impl Table {
         let wide = match name.bytes() {
             b"dbsize" | b"keys" | b"flushdb" | b"flushall" | b"unwatch" => Route::All(Join::Total),
             b"randomkey" => Route::All(Join::Random),
-            b"wait" => Route::All(Join::Least),
+            b"wait" | b"waitaof" => Route::All(Join::Least),
             b"scan" => scan_route(command, dialer.shards()),
             b"acl" if Name::with_subcommand(command).bytes() == b"acl|log" => {
                 Route::All(Join::Total)
@@ -195,18 +197,22 @@ impl Join {
         if matches!(self, Self::Random) {
             fastrand::shuffle(&mut replies);
         }
-        let join = |left, right| match (left, right) {
+        let joined = replies.into_iter().reduce(|left, right| self.pair(left, right));
+        joined.ok_or(Error::Protocol("no shard answered"))
+    }
+
+    fn pair(self, left: Value, right: Value) -> Value {
+        match (left, right) {
             (error @ Value::Error(_), _) | (_, error @ Value::Error(_)) => error,
             (Value::Integer(left), Value::Integer(right)) => Value::Integer(match self {
                 Self::Least => left.min(right),
                 _ => left.saturating_add(right),
             }),
-            (Value::Array(mut left), Value::Array(right)) => {
-                left.extend(right);
-                Value::Array(left)
-            }
+            (Value::Array(left), Value::Array(right)) => Value::Array(match self {
+                Self::Least => zip(left, right).map(|(one, other)| self.pair(one, other)).collect(),
+                _ => left.into_iter().chain(right).collect(),
+            }),
             (Value::Null, other) | (other, _) => other,
-        };
-        replies.into_iter().reduce(join).ok_or(Error::Protocol("no shard answered"))
+        }
     }
 }

@@ -97,3 +97,13 @@ fn a_watch_that_was_lost_with_its_socket_guards_nothing() -> Result<()> {
     assert_eq!((attempts, client.get("n")?), (2, Some(11)));
     Ok(())
 }
+
+#[test]
+fn a_watch_cannot_outlive_its_pipeline() -> Result<()> {
+    let server = Ruvio::start(1);
+    let (mut client, mut pipeline) = (connect(&server), Pipeline::new());
+    assert!(is_refused(client.run(pipeline.call(("WATCH", "n")).get("n"))));
+    client.run(pipeline.call("MULTI").incr("n").call("EXEC"))?;
+    assert_eq!(client.get("n")?, Some(1));
+    Ok(())
+}

@@ -81,3 +81,13 @@ fn commands_that_would_spoil_the_socket_are_not_sent() {
     assert!(is_refused(client.run(Pipeline::new().incr("n").call("MONITOR"))));
     assert_eq!(client.incr("n").unwrap(), 1);
 }
+
+#[test]
+fn waiting_for_the_log_covers_every_shard() -> Result<()> {
+    let server = Ruvio::builder().shards(4).flag("--advertised-host", "elsewhere.invalid").start();
+    let mut client = connect(&server);
+    client.set(server.key("k", 3), 1)?;
+    assert_eq!(client.call::<(i64, i64)>(("WAITAOF", 1, 0, 0))?, (1, 0));
+    assert!(client.call::<String>(("INFO", "commandstats"))?.contains("cmdstat_waitaof:calls=4,"));
+    Ok(())
+}
