@@ -53,6 +53,7 @@ function show() {
   visit.abort();
   visit = new AbortController();
   if (!session) {
+    sessionStorage.clear();
     document.title = "Sign in · Ruvio";
     document.body.replaceChildren(signInScreen(enter));
     document.querySelector("input")?.focus();
@@ -76,7 +77,6 @@ function show() {
 
 addEventListener("hashchange", show);
 addEventListener(SIGNED_OUT, () => {
-  sessionStorage.clear();
   if (session) enter(null);
 });
 show();

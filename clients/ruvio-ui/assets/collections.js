@@ -28,6 +28,11 @@ async function addNew(place, name, ...rest) {
   if (!integer(await run(place, name, ...rest))) throw new Error("That exists already.");
 }
 
+/** An edit must not bring back what has expired, which would then have no TTL. @param {Place} place @param {string} name @param {Command} rest */
+async function ifPresent(place, name, ...rest) {
+  if (!integer(await run(place, name, ...rest))) throw new Error("That no longer exists.");
+}
+
 /** @param {Place} place @param {string} name @param {Bytes} pattern @param {number} width */
 function scan(place, name, pattern, width) {
   return scanPage(
@@ -81,7 +86,7 @@ const hash = {
     input: "Value",
     column: 1,
     save: (place, [field = ""], value) =>
-      run(place, "HSETEX", "KEEPTTL", "FIELDS", 1, field, value),
+      ifPresent(place, "HSETEX", "FXX", "KEEPTTL", "FIELDS", 1, field, value),
   },
 };
 
@@ -131,6 +136,7 @@ const set = {
     input: "Member",
     column: 0,
     async save({ route, key }, [old = ""], value) {
+      await ifPresent({ route, key }, "SISMEMBER", old);
       // Adding comes first, since a set that is empty for a moment loses its TTL.
       if (value !== old)
         await transact(route, [

@@ -36,8 +36,10 @@ export function jsonView({ route, key, edited }) {
 
   /** @param {string} path @param {string} json */
   async function save(path, json) {
-    if ((await run("JSON.SET", path, encode(json))) === null)
-      throw new Error("The path's parent does not exist.");
+    // The root of a key that has expired would come back without its TTL.
+    const isRoot = path === "$";
+    if ((await run("JSON.SET", path, encode(json), ...(isRoot ? ["XX"] : []))) === null)
+      throw new Error(isRoot ? "The key no longer exists." : "The path's parent does not exist.");
     edited();
   }
 
@@ -53,11 +55,11 @@ export function jsonView({ route, key, edited }) {
     if (length > MOST_NAMES)
       throw new Error(`This object has ${count(length)} members. Name one in the path.`);
     const names = list(list(await run("JSON.OBJKEYS", path))[0]);
-    const quoted = (/** @type {number} */ index) =>
-      decode(text(names[index])).replace(/["\\]/g, "\\$&");
+    // The path's field drops a bare line break, and would then name another member.
+    const quoted = (/** @type {number} */ index) => JSON.stringify(decode(text(names[index])));
     return {
       length: names.length,
-      pathOf: (/** @type {number} */ index) => `${path}["${quoted(index)}"]`,
+      pathOf: (/** @type {number} */ index) => `${path}[${quoted(index)}]`,
     };
   }
 

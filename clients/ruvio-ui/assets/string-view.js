@@ -66,7 +66,9 @@ export function stringView(open) {
 
   /** @param {number} start */
   async function show(start) {
-    const part = text(await call(route, "GETRANGE", key, start, start + PART_BYTES - 1));
+    const read = async () =>
+      text(await call(route, "GETRANGE", key, start, start + PART_BYTES - 1));
+    let part = await read();
     const length = integer(await call(route, "STRLEN", key));
     if (part.length === length) {
       body.replaceChildren(bytesEditor("Value", part, (value) => replace(open, value)));
@@ -76,11 +78,16 @@ export function stringView(open) {
     const patcher = bytesEditor(
       `Bytes ${count(start)} to ${count(end)} of ${count(length)}`,
       part,
-      (value) => {
-        if (value.length === part.length) return call(route, "SETRANGE", key, start, value);
-        throw new Error(
-          `A part must keep its ${count(part.length)} bytes, and this has ${count(value.length)}.`,
-        );
+      async (value) => {
+        if (value.length !== part.length) {
+          throw new Error(
+            `A part must keep its ${count(part.length)} bytes, and this has ${count(value.length)}.`,
+          );
+        }
+        // SETRANGE would undo another's write, or fill a key that has expired with zeros.
+        if ((await read()) !== part) throw new Error("The value has changed. Refresh it first.");
+        await call(route, "SETRANGE", key, start, value);
+        part = value;
       },
     );
     const previous = button(

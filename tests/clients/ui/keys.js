@@ -193,6 +193,40 @@ describe("keys", () => {
     assert.equal(server("LINDEX moving 0"), '"newer"');
   });
 
+  test("an edit keeps a TTL, and does not bring back a key that has gone", async () => {
+    for (const { make, inDialog, refusal } of [
+      { make: "HSET brief one 1", inDialog: true, refusal: "no longer exists" },
+      { make: "SADD brief one", inDialog: true, refusal: "no longer exists" },
+      { make: "JSON.SET brief $ 1", inDialog: false, refusal: "no longer exists" },
+      { make: "SETRANGE brief 65536 x", inDialog: false, refusal: "has changed" },
+    ]) {
+      server(make, "EXPIRE brief 900");
+      await open("brief");
+      if (inDialog) {
+        await press("Edit");
+        await answer("Save");
+        await press("Edit");
+      } else {
+        await press("Save");
+        await see("Saved.");
+      }
+      assert.match(server("TTL brief"), /\d{3}/, make);
+      server("DEL brief");
+      await press("Save");
+      await see(refusal);
+      assert.equal(server("EXISTS brief"), "(integer) 0", make);
+    }
+  });
+
+  test("a JSON member with a line break in its name is not taken for another", async () => {
+    server(`JSON.SET twins $ '{"a\\nb":1,"ab":2,"pad":"${"x".repeat(300_000)}"}'`);
+    await open("twins");
+    await press('$["a\\nb"]');
+    await press("Remove");
+    await answer("Remove");
+    assert.equal(server("JSON.OBJKEYS twins"), '1) "ab"\n2) "pad"');
+  });
+
   test("JSON keeps its digits, and a big document is entered by path", async () => {
     await create({
       Name: "doc",

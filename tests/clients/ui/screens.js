@@ -55,6 +55,9 @@ describe("screens", () => {
       '"FLUSH\\x44B" async',
       "PING\ndel greeting",
       "script flush",
+      "HDEL h f",
+      "zrem z m",
+      "ACL SAVE",
       "SHUTDOWN",
     ]) {
       await type(risky);
@@ -67,6 +70,16 @@ describe("screens", () => {
     await type("DBSIZE");
     for (const shard of "0123") await see(`shard ${shard}: (integer) 0`);
     await screenshot("console");
+  });
+
+  test("the console's history goes with a session that ended unseen", async () => {
+    await visit("console");
+    await type("ECHO private");
+    await see('"private"');
+    await signInAs("", "");
+    await visit("console");
+    await page.getByLabel("Command").press("ArrowUp");
+    assert.equal(await page.getByLabel("Command").inputValue(), "");
   });
 
   test("Pub/Sub hears channels, patterns and the expiries of the chosen shard", async () => {
