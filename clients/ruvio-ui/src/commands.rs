@@ -49,6 +49,9 @@ fn exchange(
     let mut client = account.borrow(batch.database)?;
     let (mut answers, mut room, mut is_reusable) = (Vec::new(), MAX_RESPONSE_BYTES, true);
     while answers.len() < commands.len() {
+        if !account.is_open() {
+            return Err(Refusal::signed_out().after(answers.len()));
+        }
         let round = next_round(&commands[answers.len()..]);
         let replies = send(&mut client, batch.shard, round);
         let replies = replies.map_err(|error| account.note(error).after(answers.len()))?;

@@ -135,6 +135,22 @@ fn a_blocked_command_holds_up_no_other() {
 }
 
 #[test]
+fn a_long_request_stops_at_a_sign_out() {
+    let server = Ruvio::start(1);
+    let ui = Ui::start(&server, &[]);
+    let (browser, mut admin) = (ui.signed_in("", ""), server.client());
+    let commands = [&["BLPOP jobs 0"][..], &["PING"; 15], &["SET late 1"]].concat();
+    thread::scope(|scope| {
+        let blocked = scope.spawn(|| browser.batch(0, None, &commands));
+        eventually("BLPOP to block", || admin.info("blocked_clients") == "1");
+        browser.post("/api/sign-out", &json!({}));
+        admin.run("RPUSH jobs a");
+        blocked.join().unwrap().assert_refused(401, "after 16 commands");
+    });
+    assert_eq!(ui.signed_in("", "").run(&["GET late"]), json!([null]));
+}
+
+#[test]
 fn a_command_that_blocks_for_too_long_is_given_up() {
     let server = Ruvio::start(1);
     let ui = Ui::start(&server, &["--command-timeout", "1s"]);
