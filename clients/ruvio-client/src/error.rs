@@ -34,6 +34,9 @@ pub enum Error {
     /// A watched key changed, or the watch was lost with its socket. Nothing was written.
     #[error("the transaction was not run, since a watched key may have changed")]
     Conflict,
+    /// The user lost the right to `MULTI` while the handle was open.
+    #[error("MULTI was refused, so the transaction's commands may have run one by one")]
+    NotAtomic,
     /// The shard's log does not continue from the cursor: reload everything, and start from now.
     #[error("the change stream of shard {shard} cannot be resumed: {reason}")]
     Resync { shard: usize, reason: String },
@@ -42,7 +45,7 @@ pub enum Error {
 impl Error {
     /// Whether the command may or may not have run, so that repeating it could apply it twice.
     pub fn outcome_is_unknown(&self) -> bool {
-        matches!(self, Self::Lost(_) | Self::Timeout | Self::Protocol(_))
+        matches!(self, Self::Lost(_) | Self::Timeout | Self::Protocol(_) | Self::NotAtomic)
             || self.kind() == Some(ErrorKind::OutcomeUnknown)
     }
 

@@ -90,6 +90,10 @@ impl Client {
             whole.clear();
         }
         let mut replies = self.run_on_open(shard, whole.push_all(commands).push("EXEC"))?;
+        if whole.len() > commands.len() + 1 && matches!(replies[0], Value::Error(_)) {
+            self.may_multi = false;
+            return Err(Error::NotAtomic);
+        }
         let results = replies.pop().expect("EXEC has a reply");
         // A refusal says more than the EXECABORT that follows it.
         Value::Array(replies).parse::<()>()?;

@@ -91,6 +91,11 @@ impl Command {
 }
 
 impl Shard {
+    #[inline]
+    pub(crate) fn has_budget(&self) -> bool {
+        self.budget.is_on
+    }
+
     /// Must come before the requests in `inputs` run.
     #[inline]
     pub(crate) fn review_budget(&mut self, inputs: &[Buffer]) {

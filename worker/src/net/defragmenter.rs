@@ -22,6 +22,8 @@ const IDLE_PARTS: usize = 256;
 const BUSY_PARTS: usize = 32;
 /// From this share on, every turn has a slice.
 const URGENT_PARTS: usize = 24;
+/// Under a memory budget, which waste would take the process past, so many times less is borne.
+const BUDGET_STRICTNESS: usize = 3;
 const LEAST_GAIN_BYTES: usize = 128 << 10;
 
 #[derive(Default)]
@@ -73,11 +75,14 @@ impl Defragmenter {
         if self.resting_until.is_some_and(|until| now < until) {
             return self.resting_until;
         }
-        if self.attempt.is_none() && self.is_worthwhile(is_idle) {
+        let strictness = if shard.has_budget() { BUDGET_STRICTNESS } else { 1 };
+        let parts = if is_idle { IDLE_PARTS } else { BUSY_PARTS * strictness };
+        if self.attempt.is_none() && self.is_worthwhile(parts) {
             self.attempt = Some(Attempt::new(Reach::Entries));
         }
         let is_left = self.attempt.as_mut()?.advance(shard);
-        let is_urgent = is_idle || slab::surplus_bytes() > slab::used_bytes() / URGENT_PARTS;
+        let is_urgent =
+            is_idle || slab::surplus_bytes() > slab::used_bytes() / (URGENT_PARTS * strictness);
         self.resting_until = Some(if is_urgent { now } else { now + REST });
         if let Some(attempt) = self.attempt.take_if(|_| !is_left) {
             self.conclude(&attempt, now);
@@ -87,8 +92,7 @@ impl Defragmenter {
     }
 
     #[inline]
-    fn is_worthwhile(&mut self, is_idle: bool) -> bool {
-        let parts = if is_idle { IDLE_PARTS } else { BUSY_PARTS };
+    fn is_worthwhile(&mut self, parts: usize) -> bool {
         let (margin, vacant) =
             (LEAST_GAIN_BYTES.max(slab::used_bytes() / parts), slab::vacant_bytes());
         self.tolerated_bytes = self.tolerated_bytes.min(vacant);

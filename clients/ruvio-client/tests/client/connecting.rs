@@ -39,6 +39,13 @@ fn a_user_with_few_rights_gets_no_half_answers() -> Result<()> {
     }
     assert!(is_refused(app.dbsize()));
     assert_eq!(admin.dbsize()?, 4);
+
+    admin.call::<()>(("ACL", "SETUSER", "app", "+multi", "+exec"))?;
+    app.transaction::<(i64,)>(Pipeline::new().incr("n"))?;
+    admin.call::<()>(("ACL", "SETUSER", "app", "-multi"))?;
+    let outcomes = [(); 2].map(|()| app.transaction::<()>(Pipeline::new().incr("n")).unwrap_err());
+    assert_eq!(outcomes.map(|error| error.outcome_is_unknown()), [true, false]);
+    assert_eq!(app.incr("n")?, 3);
     Ok(())
 }
 
