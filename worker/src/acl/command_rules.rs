@@ -1,31 +1,17 @@
 //! The commands that a selector allows: a bit for each, and the rules that set those bits.
 
-use std::sync::LazyLock;
-
-use hashbrown::HashTable;
+use ruvio_shared::board::MAX_COMMANDS;
 
 use super::rule::{Flaw, has_spaces};
 use crate::commands::{Acl, Command, table};
 
-/// Room for every command and subcommand.
-const MAX_ROWS: usize = 1024;
 /// The commands that a rule for `incr` covers.
 const COUNTERS: [&str; 4] = ["incr", "decr", "incrby", "decrby"];
-
-/// Each row's bit, by its address.
-static BITS: LazyLock<HashTable<(usize, usize)>> = LazyLock::new(|| {
-    let mut bits = HashTable::with_capacity(MAX_ROWS);
-    for (bit, (command, _)) in rows().enumerate() {
-        assert!(bit < MAX_ROWS, "every row has a bit");
-        bits.insert_unique(hash(address(command)), (address(command), bit), |&(it, _)| hash(it));
-    }
-    bits
-});
 
 /// Every command and subcommand, with its categories.
 pub(crate) fn rows() -> impl Iterator<Item = (&'static Command, Acl)> {
     table::all().flat_map(|(family, command)| {
-        with_subcommands(command).map(move |row| (row, row.categories(family)))
+        command.with_subcommands().map(move |row| (row, row.categories(family)))
     })
 }
 
@@ -34,30 +20,9 @@ pub(crate) fn category(name: &[u8]) -> Option<Acl> {
     Acl::from_name(&String::from_utf8_lossy(name).to_ascii_uppercase())
 }
 
-fn with_subcommands(command: &'static Command) -> impl Iterator<Item = &'static Command> {
-    [command].into_iter().chain(command.subcommands)
-}
-
-#[inline]
-fn address(command: &Command) -> usize {
-    std::ptr::from_ref(command).addr()
-}
-
-#[inline]
-fn hash(address: usize) -> u64 {
-    let mixed = (address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    mixed ^ mixed >> 32
-}
-
-#[inline]
-fn bit_of(command: &Command) -> usize {
-    let address = address(command);
-    BITS.find(hash(address), |&(it, _)| it == address).expect("a command is a row of the table").1
-}
-
 #[derive(Clone, Default)]
 pub(super) struct CommandRules {
-    allowed: [u64; MAX_ROWS / 64],
+    allowed: [u64; MAX_COMMANDS.div_ceil(64)],
     /// Commands that are allowed with a certain first argument, by their bits.
     first_arguments: Vec<(usize, Vec<u8>)>,
     /// Whether the rules begin with `+@all` rather than `-@all`.
@@ -75,13 +40,19 @@ impl CommandRules {
         self.allowed == [u64::MAX; _]
     }
 
+    /// Whether `command` is allowed whatever its arguments.
+    #[inline(always)]
+    pub(super) fn always_allow(&self, command: &Command) -> bool {
+        let bit = command.number();
+        self.allowed[bit / 64] >> (bit % 64) & 1 == 1
+    }
+
     #[inline]
     pub(super) fn allow(&self, command: &Command, arguments: &[&[u8]]) -> bool {
-        let bit = bit_of(command);
-        self.allowed[bit / 64] >> (bit % 64) & 1 == 1
+        self.always_allow(command)
             || arguments.get(1).is_some_and(|given| {
                 (self.first_arguments.iter())
-                    .any(|(it, first)| *it == bit && first.eq_ignore_ascii_case(given))
+                    .any(|(it, first)| *it == command.number() && first.eq_ignore_ascii_case(given))
             })
     }
 
@@ -110,7 +81,7 @@ impl CommandRules {
     }
 
     fn set(&mut self, command: &'static Command, allows: bool) {
-        for bit in with_subcommands(command).map(bit_of) {
+        for bit in command.with_subcommands().map(Command::number) {
             let word = &mut self.allowed[bit / 64];
             *word = *word & !(1 << (bit % 64)) | u64::from(allows) << (bit % 64);
             self.first_arguments.retain(|&(it, _)| it != bit);
@@ -128,7 +99,7 @@ impl CommandRules {
         } else if !command.subcommands.is_empty() {
             return Err(Flaw::UnknownName);
         }
-        let entry = (bit_of(command), first.to_vec());
+        let entry = (command.number(), first.to_vec());
         if !self.first_arguments.contains(&entry) {
             self.first_arguments.push(entry);
         }

@@ -41,7 +41,7 @@ struct Pattern {
 }
 
 impl Pattern {
-    #[inline]
+    #[inline(always)]
     fn matches(&self, name: &[u8]) -> bool {
         if !self.is_prefix {
             return glob::matches(&self.text, name);
@@ -79,7 +79,7 @@ impl Patterns {
     }
 
     /// Whether one pattern gives `name` all the access that is `needed`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn permit(&self, name: &[u8], needed: Access) -> bool {
         self.are_all || self.list.iter().any(|it| it.access.contains(needed) && it.matches(name))
     }

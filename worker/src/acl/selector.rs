@@ -98,6 +98,15 @@ impl Selector {
         self.keys.are_all() && self.channels.are_all() && self.commands.allow_all()
     }
 
+    /// True only if [`Self::check`] passes the request, and for the most common that do: those of
+    /// an allowed command on one key, which the user may both read and write.
+    #[inline(always)]
+    pub(super) fn plainly_permits(&self, command: &Command, arguments: &[&[u8]]) -> bool {
+        !command.flags.contains(Flag::PUBSUB)
+            && self.commands.always_allow(command)
+            && command.only_key(arguments).is_some_and(|key| self.keys.permit(key, Access::all()))
+    }
+
     #[inline]
     pub(super) fn check<'a>(
         &self,

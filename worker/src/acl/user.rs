@@ -76,21 +76,16 @@ impl User {
         self.is_enabled & (self.has_nopass | is_known)
     }
 
-    /// Checks a request, whose `arguments` begin with the command's name.
-    #[inline]
-    pub(crate) fn check(&self, command: &Command, arguments: &[&[u8]]) -> Result<(), Denial> {
-        self.root
-            .check(command, arguments)
-            .or_else(|met| self.check_others(command, arguments, met))
+    /// Whether [`Self::check`] would pass the request.
+    #[inline(always)]
+    pub(crate) fn permits(&self, command: &Command, arguments: &[&[u8]]) -> bool {
+        self.root.plainly_permits(command, arguments) || self.check(command, arguments).is_ok()
     }
 
+    /// Checks a request, whose `arguments` begin with the command's name.
     #[inline(never)]
-    fn check_others<'a>(
-        &self,
-        command: &Command,
-        arguments: &'a [&'a [u8]],
-        mut furthest: Obstacle<'a>,
-    ) -> Result<(), Denial> {
+    pub(crate) fn check(&self, command: &Command, arguments: &[&[u8]]) -> Result<(), Denial> {
+        let Err(mut furthest) = self.root.check(command, arguments) else { return Ok(()) };
         for selector in &self.selectors {
             let Err(obstacle) = selector.check(command, arguments) else { return Ok(()) };
             furthest = furthest.max(obstacle);

@@ -183,6 +183,19 @@ impl KeySpec {
 }
 
 impl Command {
+    /// The key, for a command that always has just one, in a fixed place.
+    #[inline(always)]
+    pub(crate) fn only_key<'a>(&self, arguments: &[&'a [u8]]) -> Option<&'a [u8]> {
+        match *self.keys {
+            [KeySpec { position: KeyPosition::Range { first, last, .. }, .. }]
+                if first as isize == last =>
+            {
+                arguments.get(first).copied()
+            }
+            _ => None,
+        }
+    }
+
     #[inline]
     pub(crate) fn find_keys<'a>(
         &self,

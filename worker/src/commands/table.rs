@@ -3,18 +3,41 @@
 use std::sync::LazyLock;
 
 use hashbrown::HashTable;
+use ruvio_shared::board::MAX_COMMANDS;
 
 use super::{Command, CommandError, FAMILIES, Family, Handler};
 
-static BY_NAME: LazyLock<HashTable<&'static Command>> = LazyLock::new(|| {
-    let hash_of = |command: &&Command| hash(command.name.as_bytes());
+static BY_NAME: LazyLock<HashTable<(Sample, &'static Command)>> = LazyLock::new(|| {
     // A sparse table keeps every lookup to one probe.
     let mut table = HashTable::with_capacity(1024);
     for (_, command) in all() {
-        table.insert_unique(hash_of(&command), command, hash_of);
+        let sample = Sample::of(command.name.as_bytes());
+        table.insert_unique(sample.hash(), (sample, command), |(sample, _)| sample.hash());
     }
     table
 });
+
+/// Rows do not overlap, so an address in units of a row's size tells one from all the others.
+static NUMBERS: LazyLock<Numbers> = LazyLock::new(|| {
+    let places = Vec::from_iter(all().flat_map(|(_, it)| it.with_subcommands()).map(place_of));
+    let first_place = *places.iter().min().expect("there are commands");
+    let mut by_place = Vec::new();
+    for (number, place) in (0..).zip(places) {
+        by_place.resize(by_place.len().max(place - first_place + 1), 0);
+        by_place[place - first_place] = number;
+    }
+    Numbers { first_place, by_place }
+});
+
+struct Numbers {
+    first_place: usize,
+    by_place: Vec<u16>,
+}
+
+#[inline]
+fn place_of(command: &Command) -> usize {
+    std::ptr::from_ref(command).addr() / size_of::<Command>()
+}
 
 /// Every command but the subcommands, with its family.
 pub(crate) fn all() -> impl Iterator<Item = (&'static Family, &'static Command)> {
@@ -24,7 +47,11 @@ pub(crate) fn all() -> impl Iterator<Item = (&'static Family, &'static Command)>
 /// The command called `name`, in any case.
 #[inline]
 pub(crate) fn find(name: &[u8]) -> Option<&'static Command> {
-    BY_NAME.find(hash(name), |command| is_named(command.name, name)).copied()
+    let sample = Sample::of(name);
+    let found = BY_NAME.find(sample.hash(), |&(ours, command)| {
+        ours == sample && (sample.is_whole() || is_named(command.name, name))
+    });
+    found.map(|&(_, command)| command)
 }
 
 /// The command or subcommand that a request calls, if the number of arguments suits it.
@@ -51,6 +78,17 @@ pub(crate) fn named(arguments: &[&[u8]]) -> Option<&'static Command> {
 }
 
 impl Command {
+    /// Its position among all commands and subcommands, which is below [`MAX_COMMANDS`].
+    #[inline(always)]
+    pub(crate) fn number(&self) -> usize {
+        let Numbers { first_place, by_place } = &*NUMBERS;
+        usize::from(by_place[place_of(self) - first_place]) % MAX_COMMANDS
+    }
+
+    pub(crate) fn with_subcommands(&'static self) -> impl Iterator<Item = &'static Command> {
+        [self].into_iter().chain(self.subcommands)
+    }
+
     pub(crate) fn subcommand(&self, name: &[u8]) -> Result<&'static Command, CommandError> {
         let found =
             self.subcommands.iter().find(|sub| is_named(&sub.name[self.name.len() + 1..], name));
@@ -80,28 +118,65 @@ fn is_named(lower_case: &str, name: &[u8]) -> bool {
         && lower_case.bytes().zip(name).all(|(ours, theirs)| ours == theirs.to_ascii_lowercase())
 }
 
-/// Ignores case, and reads only a few bytes so that it needs no loop.
-#[inline]
-fn hash(name: &[u8]) -> u64 {
-    let byte = |index: usize| name.get(index).map_or(0, |byte| byte | 0x20);
-    let len = name.len();
-    let sample = u64::from_le_bytes([
-        len as u8,
-        byte(0),
-        byte(1),
-        byte(len / 2),
-        byte(len.wrapping_sub(1)),
-        0,
-        0,
-        0,
-    ]);
-    let mixed = sample.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    mixed ^ mixed >> 40
+/// A name's length and both its ends in lower case, which takes no loop to read or compare.
+#[derive(Clone, Copy, PartialEq)]
+struct Sample {
+    ends: [u64; 2],
+    len: usize,
+}
+
+impl Sample {
+    #[inline(always)]
+    fn of(name: &[u8]) -> Self {
+        let ends = if let Some((&first, &last)) = name.first_chunk().zip(name.last_chunk()) {
+            [first, last].map(u64::from_le_bytes)
+        } else if let Some((&first, &last)) = name.first_chunk().zip(name.last_chunk()) {
+            [first, last].map(|end| u32::from_le_bytes(end).into())
+        } else {
+            [name.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)), 0]
+        };
+        Self { ends: ends.map(in_lower_case), len: name.len() }
+    }
+
+    fn is_whole(self) -> bool {
+        self.len <= size_of_val(&self.ends)
+    }
+
+    #[inline(always)]
+    fn hash(self) -> u64 {
+        let folded = self.ends[0] ^ self.ends[1].rotate_left(29);
+        let mixed = folded.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        mixed ^ mixed >> 40
+    }
+}
+
+/// Lowers eight letters at once. A sum carries into a byte's top bit if that reaches a bound.
+#[inline(always)]
+fn in_lower_case(word: u64) -> u64 {
+    let each = |byte: u8| u64::from_le_bytes([byte; 8]);
+    let reaches = |bound: u8| (word & each(0x7f)) + each(0x80 - bound);
+    let is_capital = reaches(b'A') & !reaches(b'Z' + 1) & !word & each(0x80);
+    word | is_capital >> 2
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_capitals_are_lowered() {
+        for byte in 0..=u8::MAX {
+            let bytes = [byte, 0xff, byte, b'Z', byte, 0, b'@', byte];
+            let lowered = in_lower_case(u64::from_le_bytes(bytes)).to_le_bytes();
+            assert_eq!(lowered[..], bytes.to_ascii_lowercase());
+        }
+    }
+
+    #[test]
+    fn every_row_has_a_number_of_its_own() {
+        let rows = all().flat_map(|(_, command)| command.with_subcommands());
+        assert!(rows.enumerate().all(|(position, row)| row.number() == position));
+    }
 
     #[test]
     fn every_command_is_found_in_any_case_and_declared_once() {
@@ -114,6 +189,8 @@ mod tests {
                 assert!(std::ptr::eq(command.subcommand(name.as_bytes()).unwrap(), sub));
             }
         }
-        assert!(find(b"").is_none() && find(b"gets").is_none());
+        for name in ["", "gets", "ge", "\0get", "json\x0eget", "georadiusXXmember_ro"] {
+            assert!(find(name.as_bytes()).is_none(), "{name}");
+        }
     }
 }

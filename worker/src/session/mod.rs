@@ -379,7 +379,7 @@ impl Session {
             self.end_wait(turn.shard);
             self.collect_replies(turn.shard);
         }
-        if !command.is_quick {
+        if !command.is_quick && turn.shard.has_time_passed() {
             turn.shard.keyspace.advance((turn.clock)());
         }
     }

@@ -31,7 +31,7 @@ impl Client {
     #[inline(always)]
     pub(crate) fn may_run(&self, command: &Command, arguments: &[&[u8]]) -> bool {
         !self.is_checked()
-            || self.user.as_ref().is_some_and(|user| user.check(command, arguments).is_ok())
+            || self.user.as_ref().is_some_and(|user| user.permits(command, arguments))
             || command.flags.contains(Flag::NO_AUTH)
     }
 

@@ -8,8 +8,6 @@
 
 use std::time::{Duration, Instant};
 
-use hashbrown::HashMap;
-use rapidhash::fast::RandomState;
 use ruvio_shared::board::{Counter, Ledger, MAX_COMMANDS, MAX_NAME_BYTES, Spike, Tally};
 use ruvio_shared::resp::Reply;
 use ruvio_shared::settings::Settings;
@@ -24,12 +22,12 @@ const MEAN_GAP: u32 = 64;
 const MAX_SAMPLED_ARGUMENTS: usize = 32;
 /// A quick command can reach a slow log threshold below this, so none is skipped.
 const MIN_SAMPLED_THRESHOLD: Duration = Duration::from_millis(1);
+/// How far slow commands may put the shard's time behind, which is kept in milliseconds.
+const MAX_LAG: Duration = Duration::from_micros(50);
 
 pub(in crate::commands) struct Meters {
-    /// Each command's line in the ledger, by the address of its row.
-    lines: HashMap<usize, usize, RandomState>,
-    /// The latest pair of those, as pipelines tend to repeat a command.
-    latest: (usize, usize),
+    /// Each command's line in the ledger, by its number.
+    lines: Box<[Option<u16>; MAX_COMMANDS]>,
     /// By line.
     gaps: Box<[Gap; MAX_COMMANDS]>,
     slow_threshold: Option<Duration>,
@@ -38,6 +36,8 @@ pub(in crate::commands) struct Meters {
     has_skipped: bool,
     /// How many more calls are timed, because an unknown one was slow.
     watched_calls: u64,
+    /// What timed calls have taken since the time of day was last wanted.
+    lag: Duration,
 }
 
 /// The untimed calls between two samples.
@@ -52,13 +52,13 @@ impl Meters {
         let slow_threshold =
             settings.slowlog_threshold_micros.try_into().ok().map(Duration::from_micros);
         Self {
-            lines: HashMap::default(),
-            latest: (0, 0),
+            lines: Box::new([None; MAX_COMMANDS]),
             gaps: Box::new([Gap::default(); MAX_COMMANDS]),
             slow_threshold,
             is_timing: slow_threshold.is_some() || settings.latency_histograms,
             has_skipped: false,
             watched_calls: 0,
+            lag: Duration::ZERO,
         }
     }
 
@@ -124,6 +124,7 @@ impl Shard {
             self.call(client, command, arguments, reply)
         };
         let spent = began.map_or(Duration::ZERO, |began| began.elapsed());
+        self.meters.lag += spent;
         match &mut attempt {
             Ok(Some(wait)) if !self.is_nested => wait.note_time(spent),
             _ if self.is_copy(client, command) => {}
@@ -173,6 +174,16 @@ impl Shard {
         let is_fast = command.flags.contains(Flag::FAST);
         self.note_spike(if is_fast { Spike::FastCommand } else { Spike::Command }, spent);
         self.log_slow(client, command, arguments, spent);
+    }
+
+    /// Whether the time of day is worth reading after a command that is not quick, and so is timed.
+    #[inline]
+    pub(crate) fn has_time_passed(&mut self) -> bool {
+        let has_passed = !self.meters.is_timing || self.meters.lag >= MAX_LAG;
+        if has_passed {
+            self.meters.lag = Duration::ZERO;
+        }
+        has_passed
     }
 
     /// Starts timing a group of turns, if there is a slow log.
@@ -258,18 +269,14 @@ impl Shard {
 
     #[inline(always)]
     fn line_of(&mut self, command: &Command) -> usize {
-        if self.meters.latest.0 != std::ptr::from_ref(command).addr() {
-            self.look_up_line(command);
-        }
-        self.meters.latest.1 % MAX_COMMANDS
+        let line = self.meters.lines[command.number()].unwrap_or_else(|| self.add_line(command));
+        usize::from(line) % MAX_COMMANDS
     }
 
-    #[inline(never)]
-    fn look_up_line(&mut self, command: &Command) {
-        let (address, ledger) =
-            (std::ptr::from_ref(command).addr(), self.board.ledger(self.start.shard));
-        let line = self.meters.lines.entry(address).or_insert_with(|| ledger.line_of(command.name));
-        self.meters.latest = (address, *line);
+    #[cold]
+    fn add_line(&mut self, command: &Command) -> u16 {
+        let line = self.ledger().line_of(command.name) as u16;
+        *self.meters.lines[command.number()].insert(line)
     }
 }
 
@@ -290,7 +297,7 @@ mod tests {
 
     #[test]
     fn the_ledger_has_room_for_every_command() {
-        let commands = table::all().flat_map(|(_, it)| it.subcommands.iter().chain([it]));
+        let commands = table::all().flat_map(|(_, it)| it.with_subcommands());
         let names = Vec::from_iter(commands.map(|command| command.name));
         assert!(names.len() <= MAX_COMMANDS, "{}", names.len());
         assert!(names.iter().all(|name| name.len() <= MAX_NAME_BYTES));
