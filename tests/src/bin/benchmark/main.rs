@@ -14,8 +14,8 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 
 use measure::{
-    bullmq, checkpoint, csharp, eviction, idle, import, memory, recovery, release, replication,
-    restart, rust_client, speed, stall,
+    acl, bullmq, checkpoint, csharp, eviction, idle, import, memory, recovery, release,
+    replication, restart, rust_client, speed, stall,
 };
 use options::Options;
 
@@ -26,6 +26,7 @@ fn main() -> Result<()> {
     let options = Options::parse();
     let sections: [Section; _] = [
         (speed::names(), speed::run),
+        (acl::names(), acl::run),
         (memory::names(), memory::run),
         (idle::names(), idle::run),
         (release::names(), release::run),

@@ -80,10 +80,6 @@ impl Server {
         };
         let address = Address { port, tls: setup.has_tls.then(Tls::anonymous) };
         let server = Self { contender, process, address };
-        if !setup.user_rules.is_empty() {
-            let reply = server.client()?.run(&format!("ACL SETUSER default {}", setup.user_rules));
-            ensure!(reply == Value::ok(), "ACL SETUSER answered {reply}");
-        }
         if options.only.len() == 1 {
             let tree = usage::process_tree(server.pid())?;
             let pids: Vec<String> = tree.iter().map(|process| process.pid.to_string()).collect();

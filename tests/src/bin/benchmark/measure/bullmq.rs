@@ -6,8 +6,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use super::by_turns;
 use crate::options::Options;
-use crate::report::{Better, Column, Table, median};
+use crate::report::{Better, Column, Table};
 use crate::scenarios::Setup;
 use crate::scenarios::persistence::EVERYSEC;
 use crate::server::Server;
@@ -28,19 +29,8 @@ pub(crate) fn names() -> Vec<String> {
 pub(crate) fn run(options: &Options) -> Result<()> {
     let mut table = Table::begin("BullMQ", COLUMNS, &options.only);
     for (name, setup) in SCENARIOS.iter().filter(|(name, _)| options.selects(name)) {
-        let mut runners = Vec::new();
-        for &contender in &options.only {
-            runners.push((Server::start(contender, setup, options)?, Vec::new()));
-        }
-        for _ in 0..options.rounds.get() {
-            for (server, rates) in &mut runners {
-                rates.push(round(server).context(server.contender).context(*name)?);
-            }
-        }
-        let medians = runners
-            .into_iter()
-            .map(|(server, rates)| (server.contender, vec![median(rates.into_iter())]));
-        table.add(name, &Vec::from_iter(medians));
+        let line = by_turns(setup, options, round).context(*name)?;
+        table.add(name, &line);
     }
     table.finish();
     Ok(())

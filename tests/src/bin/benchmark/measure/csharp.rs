@@ -6,8 +6,9 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
+use super::by_turns;
 use crate::options::Options;
-use crate::report::{Better, Column, Table, median};
+use crate::report::{Better, Column, Table};
 use crate::scenarios::Setup;
 use crate::server::Server;
 
@@ -30,19 +31,9 @@ pub(crate) fn names() -> Vec<String> {
 pub(crate) fn run(options: &Options) -> Result<()> {
     let mut table = Table::begin("The C# client", COLUMNS, &options.only);
     for &(name, tasks) in SCENARIOS.iter().filter(|(name, _)| options.selects(name)) {
-        let mut runners = Vec::new();
-        for &contender in &options.only {
-            runners.push((Server::start(contender, &Setup::IN_MEMORY, options)?, Vec::new()));
-        }
-        for _ in 0..options.rounds.get() {
-            for (server, rates) in &mut runners {
-                rates.push(round(server, tasks, options).context(server.contender).context(name)?);
-            }
-        }
-        let medians = runners
-            .into_iter()
-            .map(|(server, rates)| (server.contender, vec![median(rates.into_iter())]));
-        table.add(name, &Vec::from_iter(medians));
+        let line = by_turns(&Setup::IN_MEMORY, options, |server| round(server, tasks, options))
+            .context(name)?;
+        table.add(name, &line);
     }
     table.finish();
     Ok(())

@@ -90,7 +90,11 @@ fn measure(
     Ok(medians.collect())
 }
 
-fn round(server: &Server, load: &mut Load, duration: Duration) -> Result<[f64; COLUMNS.len()]> {
+pub(super) fn round(
+    server: &Server,
+    load: &mut Load,
+    duration: Duration,
+) -> Result<[f64; COLUMNS.len()]> {
     let own_cpu_time = || ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from);
     let mut tally = Tally::new()?;
     let server_cpu_before = usage::cpu_time(server.pid())?;

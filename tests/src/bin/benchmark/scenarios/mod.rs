@@ -17,7 +17,7 @@ mod scripts;
 mod sets;
 mod sorted_sets;
 mod streams;
-mod strings;
+pub(crate) mod strings;
 mod tls;
 mod transactions;
 
@@ -59,8 +59,6 @@ pub(crate) struct Setup<'a> {
     /// Whether the peers serve the commands at all.
     pub(crate) has_peers: bool,
     pub(crate) has_tls: bool,
-    /// The ACL rules that are laid over the default user, if any.
-    pub(crate) user_rules: &'static str,
 }
 
 impl Setup<'static> {
@@ -70,7 +68,6 @@ impl Setup<'static> {
         peer_flags: &[],
         has_peers: true,
         has_tls: false,
-        user_rules: "",
     };
 }
 

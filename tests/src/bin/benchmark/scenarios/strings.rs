@@ -5,10 +5,10 @@ use crate::load::{Expect, KEY_BYTES, Step};
 
 pub(super) const FAMILY: Family = Family { speed: SPEED, memory: MEMORY, stalls: STALLS };
 
-pub(super) const MILLION: u32 = 1_000_000;
+pub(crate) const MILLION: u32 = 1_000_000;
 
-pub(super) const GET: Step = ("GET <key>", Expect::Value);
-pub(super) const SET: Step = ("SET <key> <value>", Expect::OK);
+pub(crate) const GET: Step = ("GET <key>", Expect::Value);
+pub(crate) const SET: Step = ("SET <key> <value>", Expect::OK);
 const SET_EX: Step = ("SET <key> <value> EX 3600", Expect::OK);
 const MGET: Step = ("MGET <key> <key> <key> <key> <key> <key> <key> <key>", Expect::Values(8));
 const MSET: Step = (
@@ -28,7 +28,7 @@ const NO_STATISTICS: Setup = Setup {
     ..Setup::IN_MEMORY
 };
 
-pub(super) const fn strings(keys: u32, value_bytes: usize, fill: Step<'static>) -> Data {
+pub(crate) const fn strings(keys: u32, value_bytes: usize, fill: Step<'static>) -> Data {
     Data { keys, members: 1, value_bytes, fill }
 }
 
@@ -52,9 +52,6 @@ const SPEED: &[SpeedGroup] = &[
     SpeedGroup { name: "strings/2-shards", setup: Setup { shards: 2, ..Setup::IN_MEMORY }, data: strings(MILLION, 64, SET), rows: &[
         row("get",       16, &[GET]),
         row("set",       16, &[SET]),
-    ]},
-    SpeedGroup { name: "strings/acl-user", setup: Setup { user_rules: "-flushall resetkeys ~key:*", ..Setup::IN_MEMORY }, data: strings(MILLION, 64, SET), rows: &[
-        row("get",       16, &[GET]),
     ]},
     SpeedGroup { name: "strings/no-statistics", setup: NO_STATISTICS, data: strings(MILLION, 64, SET), rows: &[
         row("get",       16, &[GET]),
