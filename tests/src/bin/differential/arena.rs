@@ -233,9 +233,7 @@ fn step_on(line: &str, key: &[u8]) -> Step {
 fn exchange(client: &mut Client, batch: &[Step]) -> io::Result<Vec<Value>> {
     match families::cursor_position(&batch[0]) {
         Some(position) => Ok(vec![scan(client, batch[0].words.clone(), position)?]),
-        None => {
-            client.try_pipeline(&batch.iter().map(|step| step.words.clone()).collect::<Vec<_>>())
-        }
+        None => client.try_pipeline(&Vec::from_iter(batch.iter().map(Step::request))),
     }
 }
 

@@ -3,6 +3,7 @@
 use ruvio_tests::{Client, Value};
 
 use crate::generator::Step;
+use crate::transaction::is_queued;
 
 /// Everything but `expired`, which Redis sends at a time of its choosing.
 pub(crate) const CLASSES: &str = "g$lshztdnocmKESTIV";
@@ -17,11 +18,11 @@ enum Leeway {
 
 impl Leeway {
     fn of(step: &Step, reply: &Value) -> Self {
-        let has = |option: &[u8]| step.words.iter().any(|word| word.eq_ignore_ascii_case(option));
+        let has = |option: &[u8]| step.has(option);
         match &step.words[0].to_ascii_uppercase()[..] {
             b"MSETEX" if [&b"EX"[..], b"PX", b"EXAT", b"PXAT"].into_iter().any(has) => Self::Any,
             b"BITFIELD" if has(b"FAIL") => Self::Any,
-            b"PFADD" if reply.is_error() => Self::Any,
+            b"PFADD" if reply.is_error() || is_queued(reply) => Self::Any,
             b"XREAD" | b"SORT" | b"SORT_RO" => Self::Misses,
             _ if reply.is_error() => Self::Misses,
             _ => Self::None,
@@ -48,8 +49,7 @@ impl Listeners {
     pub(crate) fn hear(&mut self, batch: &[Step], replies: &[Value]) -> [Vec<String>; 2] {
         let leeways = batch.iter().zip(replies).map(|(step, reply)| Leeway::of(step, reply));
         let leeway = leeways.fold(self.leeway, Leeway::max);
-        let is_queued = matches!(replies.last(), Some(Value::Status(status)) if status == "QUEUED");
-        self.leeway = if is_queued { leeway } else { Leeway::None };
+        self.leeway = if replies.last().is_some_and(is_queued) { leeway } else { Leeway::None };
         let counts = |message: &String| match leeway {
             Leeway::None => true,
             Leeway::Misses => !message.contains("keymiss"),

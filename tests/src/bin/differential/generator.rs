@@ -13,7 +13,7 @@ use crate::families::{self, FAMILIES, Family, SHARED_RULES};
 use crate::interruption::Interruption;
 use crate::layout::Layout;
 use crate::template::Template;
-use crate::transaction;
+use crate::{script, transaction};
 
 const KEY_NAMES: &[&[u8]] =
     &[b"a", b"b", b"ab", b"A", b"key:1", b"", b"a*", b"\xff\x00\r\n", &[b'k'; 260]];
@@ -24,6 +24,8 @@ const KEYS_PER_SLOT: usize = 4;
 #[derive(Clone)]
 pub(crate) struct Step {
     pub(crate) words: Vec<Vec<u8>>,
+    /// What is sent before its words, if a script runs it.
+    pub(crate) wrapper: Vec<Vec<u8>>,
     /// Whether its reply is awaited before the next command is sent.
     pub(crate) ends_batch: bool,
     /// What happens to Ruvio once it has replied.
@@ -32,7 +34,15 @@ pub(crate) struct Step {
 
 impl Step {
     pub(crate) fn new(words: Vec<Vec<u8>>) -> Self {
-        Self { words, ends_batch: false, interruption: None }
+        Self { words, wrapper: Vec::new(), ends_batch: false, interruption: None }
+    }
+
+    pub(crate) fn request(&self) -> Vec<Vec<u8>> {
+        [&self.wrapper[..], &self.words].concat()
+    }
+
+    pub(crate) fn has(&self, option: &[u8]) -> bool {
+        self.words.iter().any(|word| word.eq_ignore_ascii_case(option))
     }
 
     pub(crate) fn name(&self) -> String {
@@ -44,10 +54,11 @@ impl Step {
 impl fmt::Display for Step {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_plain = |byte: &u8| byte.is_ascii_graphic() && !b"\"'\\".contains(byte);
-        let shown = self.words.iter().map(|word| match word.iter().all(is_plain) {
-            true if !word.is_empty() => String::from_utf8_lossy(word).into_owned(),
-            _ => quote(word),
-        });
+        let shown =
+            self.wrapper.iter().chain(&self.words).map(|word| match word.iter().all(is_plain) {
+                true if !word.is_empty() => String::from_utf8_lossy(word).into_owned(),
+                _ => quote(word),
+            });
         out.write_str(&shown.collect::<Vec<_>>().join(" "))
     }
 }
@@ -92,6 +103,7 @@ pub(crate) struct Generator {
     typed: Vec<Grammar>,
     hash_tags: Vec<String>,
     has_transactions: bool,
+    has_scripts: bool,
 }
 
 impl Generator {
@@ -114,8 +126,13 @@ impl Generator {
             chosen.is_empty() || chosen.iter().any(|name| name == family.name)
         });
         let typed = grammars_where(&Family::has_type);
-        let (hash_tags, has_transactions) = (layout.hash_tags(), is_wanted("MULTI"));
-        (!grammars.is_empty()).then_some(Self { grammars, typed, hash_tags, has_transactions })
+        (!grammars.is_empty()).then_some(Self {
+            grammars,
+            typed,
+            hash_tags: layout.hash_tags(),
+            has_transactions: is_wanted("MULTI"),
+            has_scripts: is_wanted("EVAL"),
+        })
     }
 
     /// Mostly one family's commands, so that its values grow; the others bring foreign types.
@@ -138,6 +155,7 @@ impl Generator {
                     _ => focus,
                 };
                 let template = grammar.pick(rng);
+                let is_scripted = self.has_scripts && rng.u8(..script::ONE_IN) == 0;
                 let mut expansion = Expansion {
                     rng,
                     grammar,
@@ -148,11 +166,15 @@ impl Generator {
                     commands: vec![Vec::new()],
                 };
                 expansion.expand(template);
-                // A word that slips into a key's place would abort a transaction for its slot.
-                if !(is_wrapped && is_sharded) {
+                // A word that slips into a key's place would fail a transaction or script for its slot.
+                if !((is_wrapped || is_scripted) && is_sharded) {
                     expansion.sometimes_spoil();
                 }
-                expansion.commands.into_iter().map(Step::new).collect()
+                let mut steps = Vec::from_iter(expansion.commands.into_iter().map(Step::new));
+                if is_scripted {
+                    steps.iter_mut().for_each(|step| script::wrap(rng, step, &keys, is_sharded));
+                }
+                steps
             };
             let drawn = match is_wrapped {
                 true => transaction::wrap(&mut rng, &keys, is_sharded, draw),

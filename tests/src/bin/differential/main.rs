@@ -9,12 +9,14 @@ mod interruption;
 mod judge;
 mod layout;
 mod picks;
+mod script;
 mod shrink;
 mod template;
 mod transaction;
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use clap::builder::PossibleValuesParser;
 use clap::{Parser, ValueEnum};
@@ -36,6 +38,9 @@ struct Options {
     /// Sequences for each layout; each is played in RESP2 and in RESP3
     #[arg(long, default_value_t = 100)]
     count: u64,
+    /// Play each layout for this long, in place of a count
+    #[arg(long, conflicts_with = "count")]
+    minutes: Option<u32>,
     /// Commands in a sequence
     #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u16).range(1..=10_000))]
     length: u16,
@@ -79,7 +84,9 @@ fn run_layout(options: &Options, layout: Layout, reported: &mut BTreeSet<String>
     };
     let mut arena = Arena::start(options.subject, layout);
     let (mut plays, mut differences) = (0, 0);
-    for seed in (0..options.count).map(|index| options.seed.wrapping_add(index)) {
+    let end = options.minutes.map(|it| Instant::now() + Duration::from_mins(it.into()));
+    let goes_on = |&index: &u64| end.map_or(index < options.count, |end| Instant::now() < end);
+    for seed in (0..).take_while(goes_on).map(|index| options.seed.wrapping_add(index)) {
         if reported.len() >= MAX_REPORTS {
             break;
         }

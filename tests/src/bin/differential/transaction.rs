@@ -18,12 +18,13 @@ pub(crate) fn wrap(
     mut draw: impl FnMut(&mut Rng) -> Vec<Step>,
 ) -> Vec<Step> {
     let line = |line| Step::new(split_words(line));
-    let fits = |step: &Step| can_queue(step) && (!is_sharded || stays_with(step, keys));
+    let fits = |step: &Step| can_nest(step, keys, is_sharded);
     let mut steps = Vec::new();
     if rng.u8(..3) == 0 {
         let watched = &keys[rng.usize(..keys.len())..];
         steps.push(Step::new([&[b"WATCH".to_vec()], watched].concat()));
-        steps.extend(draw(rng));
+        // A BITFIELD that fails still pads its string, and Redis hides that from a watch.
+        steps.extend(draw(rng).into_iter().filter(|step| !step.has(b"FAIL")));
         steps.extend((rng.u8(..8) == 0).then(|| line("UNWATCH")));
     }
     steps.push(line("MULTI"));
@@ -45,9 +46,12 @@ pub(crate) fn wrap(
     steps
 }
 
-/// Scans and picks are judged by further commands, which a transaction would only queue.
-fn can_queue(step: &Step) -> bool {
-    families::cursor_position(step).is_none() && families::picks(step).is_none()
+/// Whether `step` can be part of a transaction or script on `keys`. Scans and picks cannot, since
+/// they are judged by further commands.
+pub(crate) fn can_nest(step: &Step, keys: &[Vec<u8>], is_sharded: bool) -> bool {
+    families::cursor_position(step).is_none()
+        && families::picks(step).is_none()
+        && (!is_sharded || stays_with(step, keys))
 }
 
 /// Whether `step` is sure to run on the shard of `keys`, and on no other.
@@ -58,6 +62,10 @@ fn stays_with(step: &Step, keys: &[Vec<u8>]) -> bool {
     step.words[first..].iter().take(count).all(|word| keys.contains(word))
         && families::applies(&step.name(), Layout::Forwarded)
         && !step.name().ends_with("SUBSCRIBE")
+}
+
+pub(crate) fn is_queued(reply: &Value) -> bool {
+    matches!(reply, Value::Status(text) if text == "QUEUED")
 }
 
 /// The steps that Redis has queued since its last MULTI.
@@ -74,7 +82,7 @@ impl Queue {
         subject: &'a Value,
     ) -> Option<Vec<(Step, &'a Value, &'a Value)>> {
         match (&*step.name(), redis, subject) {
-            (_, Value::Status(text), _) if text == "QUEUED" => self.0.push(step.clone()),
+            _ if is_queued(redis) => self.0.push(step.clone()),
             ("MULTI", Value::Status(_), _) => self.0.clear(),
             ("EXEC", Value::Array(redis), Value::Array(subject))
                 if redis.len() == subject.len() =>
