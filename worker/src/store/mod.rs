@@ -3,6 +3,7 @@
 mod cell;
 pub(crate) mod debris;
 mod effort;
+mod item;
 pub(crate) mod packed;
 mod pages;
 mod segment;
@@ -13,7 +14,8 @@ pub(crate) mod tree;
 pub(crate) use cell::{Cell, FILL_BYTES};
 pub(crate) use debris::Debris;
 pub(crate) use effort::Effort;
-pub(crate) use table::{Item, Place, Stage, Table, Wrapper};
+pub(crate) use item::{Item, Wrapper};
+pub(crate) use table::{Place, Stage, Table};
 
 /// Asks the processor to start loading the cache line at `address`.
 #[inline(always)]
