@@ -11,27 +11,28 @@ mod hot;
 mod lanes;
 mod merge;
 mod outbox;
+mod replies;
 mod route;
+mod serve;
 mod tracking;
 mod transaction;
 
 use std::collections::VecDeque;
 use std::time::Instant;
 
-pub(crate) use batch::{Batch, Share};
 use batch::{End, Request};
+pub(crate) use batch::{Batch, Share};
 use care::Sightings;
 pub(crate) use forward::REPLY_WINDOW_BYTES;
-use lanes::{Content, Lanes, Source, frames, write_framed, write_unasked};
+use lanes::Lanes;
 pub(crate) use outbox::Outbox;
 use route::Route;
-use ruvio_shared::board::Counter;
 use ruvio_shared::link::Traits;
 use ruvio_shared::resp::Progress;
 use ruvio_shared::slot::ShardId;
 
 use crate::buffer::Buffer;
-use crate::commands::{Client, Command, CommandError, Modes, Shard, table};
+use crate::commands::{Client, Modes, Shard};
 use crate::keyspace::UnixMs;
 
 /// A session that has produced this much lets it be sent, and others have their turn.
@@ -167,95 +168,6 @@ impl Session {
         }
     }
 
-    /// Moves the replies that have come since its last turn to the output.
-    #[inline]
-    fn collect_replies(&mut self, shard: &mut Shard) {
-        if let Some(answer) = self.answer.take() {
-            self.client.is_parked = false;
-            self.reply(shard, |_, _, out| out.extend_from_slice(&answer));
-        }
-        self.collect_pushes(shard);
-        self.client.closing |= self.lanes.drain(&mut self.output).is_break();
-        if std::mem::take(&mut self.lanes.has_passed_pushes) {
-            let invalidations = std::mem::take(&mut self.lanes.invalidations);
-            self.pass_invalidations(&invalidations, shard);
-            self.check_backlog(shard);
-        }
-        if self.lanes.is_empty() {
-            (self.waits_on, self.awaits_hot_partition) = (None, false);
-        }
-    }
-
-    /// Puts what has been pushed to the client behind the replies that this shard has given it.
-    #[inline]
-    fn collect_pushes(&mut self, shard: &mut Shard) {
-        if shard.mail.has_pushes(self.client.id) {
-            self.take_pushes(shard);
-        }
-    }
-
-    fn take_pushes(&mut self, shard: &mut Shard) {
-        let id = self.client.id;
-        // An answer that is still on its way may be what they outdate.
-        if self.client.is_parked && shard.blocked.answers.iter().any(|(client, _)| *client == id) {
-            return;
-        }
-        let Some(mut pushes) = shard.mail.take_pushes(id) else { return };
-        if self.is_stand_in || self.awaits_replies() {
-            let out = match self.is_stand_in {
-                true => self.output.tail(),
-                false => self.lanes.lane(shard.start.shard).replies.tail(),
-            };
-            write_unasked(out, Content::Pushes, pushes.frames.unread());
-            write_unasked(out, Content::Invalidations, &pushes.invalidations);
-            pushes.frames.clear();
-        } else {
-            self.output.append(pushes.frames);
-            self.pass_invalidations(&pushes.invalidations, shard);
-        }
-        if !self.is_stand_in {
-            self.check_backlog(shard);
-        }
-    }
-
-    /// Cuts off a client that has left too much unread. Requests can be paused; pushes cannot.
-    fn check_backlog(&mut self, shard: &Shard) {
-        let backlog = self.output.len() + self.lanes.held_bytes(shard.start.shard);
-        self.is_cut_off |= backlog > shard.settings().requests.max_output_buffer_bytes;
-    }
-
-    /// Ends the conversation with an error.
-    pub(crate) fn dismiss(&mut self, error: &CommandError, shard: &mut Shard) {
-        if !std::mem::replace(&mut self.client.closing, true) {
-            self.client.modes.remove(Modes::SKIPS_THIS);
-            self.refuse(error, shard);
-        }
-    }
-
-    /// Replaces the replies beyond `settled_bytes` of output, whose promise cannot be kept.
-    /// A client's own session cannot tell those replies apart, so it ends after the first error.
-    pub(crate) fn retract(
-        &mut self,
-        settled_bytes: usize,
-        error: &CommandError,
-        shard: &mut Shard,
-    ) {
-        let retracted = self.output.split_off(settled_bytes);
-        if self.is_stand_in {
-            for (bytes, content) in frames(&retracted) {
-                match content {
-                    Content::Reply => self.refuse(error, shard),
-                    Content::Pushes => {}
-                    Content::Invalidations => write_unasked(self.output.tail(), content, bytes),
-                }
-            }
-        } else {
-            self.lanes.abandon();
-            self.client.closing = false;
-            self.dismiss(error, shard);
-        }
-    }
-
     /// Whether a request has been taken that has no reply in the output yet.
     pub(crate) fn awaits_replies(&self) -> bool {
         !self.lanes.is_empty()
@@ -278,166 +190,5 @@ impl Session {
         self.input.trim();
         self.output.trim();
         self.lanes.trim();
-    }
-
-    /// Serves the next request, the short way if it can. False if it must wait.
-    #[inline(always)]
-    fn take(&mut self, request: &Request, arguments: &[&[u8]], turn: &mut Turn) -> bool {
-        if self.client.closing || self.client.is_parked {
-            return false;
-        }
-        let is_served = if self.needs_care(request, turn.shard) {
-            self.serve_with_care(request, arguments, turn)
-        } else {
-            self.serve(request, arguments, turn)
-        };
-        // What waits behind a blocked command is not the client's command yet.
-        if is_served || self.waits_on.is_none() {
-            self.sightings.last_command = request.command;
-        }
-        is_served
-    }
-
-    /// Answers or forwards one request. False if it must wait.
-    #[inline(always)]
-    fn serve(&mut self, request: &Request, arguments: &[&[u8]], turn: &mut Turn) -> bool {
-        if self.awaits_replies() && self.must_wait(request, turn.shard) {
-            return false;
-        }
-        let Some(command) = request.command else {
-            self.reject(arguments, turn);
-            return true;
-        };
-        if !self.client.may_run(command, arguments) && !self.is_exempt(command) {
-            return self.turn_down(command, arguments, turn);
-        }
-        if self.client.only_listens()
-            && let Err(error) = command.check_for_listener()
-        {
-            self.refuse_command(command, &error, turn.shard);
-            return true;
-        }
-        if self.client.modes.intersects(Modes::QUEUING | Modes::WATCHING)
-            && turn.outboxes.len() > 1
-            && !self.is_stand_in
-        {
-            return self.serve_in_transaction(request, command, arguments, turn);
-        }
-        self.follow(request.route, request.encoded, command, arguments, turn)
-    }
-
-    /// Does what `route` says. False if the request must wait.
-    #[inline(always)]
-    fn follow(
-        &mut self,
-        route: Route,
-        encoded: &[u8],
-        command: &'static Command,
-        arguments: &[&[u8]],
-        turn: &mut Turn,
-    ) -> bool {
-        match route {
-            Route::Here | Route::HereInTurn | Route::Everywhere(_)
-                if turn.shard.holds_back(&self.client, command, arguments)
-                    || turn.shard.awaits_memory(&self.client, command, arguments) =>
-            {
-                return false;
-            }
-            Route::Here | Route::HereInTurn => self.execute(command, arguments, turn),
-            Route::There(owner) => {
-                let is_sent = self.forward(command, encoded, owner, turn);
-                if is_sent && turn.shard.may_share(command, arguments) {
-                    self.waits_on = Some(owner);
-                }
-                return is_sent;
-            }
-            Route::Everywhere(merge) => {
-                return self.broadcast(command, arguments, encoded, merge, turn);
-            }
-            Route::Hot(hot_use) => {
-                return self.serve_hot(hot_use, encoded, command, arguments, turn);
-            }
-            Route::CrossSlot => self.refuse_command(command, &CommandError::CROSS_SLOT, turn.shard),
-            Route::KeyTooLong => {
-                self.refuse_command(command, &CommandError::KEY_TOO_LONG, turn.shard)
-            }
-        }
-        true
-    }
-
-    #[inline(always)]
-    fn execute(&mut self, command: &'static Command, arguments: &[&[u8]], turn: &mut Turn) {
-        let is_stand_in = self.is_stand_in;
-        self.reply_if(turn.shard, |shard, client, out| {
-            shard.execute(client, command, arguments, out);
-            !client.is_parked && !Self::is_unawaited(is_stand_in, client.modes, command)
-        });
-        self.collect_pushes(turn.shard);
-        let is_repeat = Self::is_unawaited(is_stand_in, self.client.modes, command);
-        turn.shard.row().add(Counter::Commands, u64::from(!is_repeat));
-        if self.client.is_parked && self.has_hung_up {
-            self.end_wait(turn.shard);
-            self.collect_replies(turn.shard);
-        }
-        if !command.is_quick && turn.shard.has_time_passed() {
-            turn.shard.keyspace.advance((turn.clock)());
-        }
-    }
-
-    /// Answers a request that fits no command.
-    #[cold]
-    fn reject(&mut self, arguments: &[&[u8]], turn: &mut Turn) {
-        // A web page can make a browser send a form here, whose body would read as commands.
-        if [&b"post"[..], b"host:"].iter().any(|word| arguments[0].eq_ignore_ascii_case(word)) {
-            log::debug!("closing a connection that speaks HTTP");
-            self.client.closing = true;
-        } else if let Err(error) = table::resolve(arguments) {
-            table::named(arguments).inspect(|command| turn.shard.count_rejection(command));
-            if arguments[0].eq_ignore_ascii_case(b"exec") {
-                return self.abort_exec(&error, turn);
-            }
-            self.refuse(&error, turn.shard);
-        }
-    }
-
-    #[cold]
-    fn refuse_command(&mut self, command: &Command, error: &CommandError, shard: &mut Shard) {
-        shard.count_rejection(command);
-        self.refuse(error, shard);
-    }
-
-    fn refuse(&mut self, error: &CommandError, shard: &mut Shard) {
-        self.reply(shard, |shard, client, out| shard.reject(client, error, out));
-    }
-
-    /// Has `write` append one reply wherever this session's next reply belongs.
-    fn reply(
-        &mut self,
-        shard: &mut Shard,
-        write: impl FnOnce(&mut Shard, &mut Client, &mut Vec<u8>),
-    ) {
-        self.reply_if(shard, |shard, client, out| {
-            write(shard, client, out);
-            true
-        });
-    }
-
-    /// The same, but the reply is dropped unless `write` returns true and the client wants it.
-    #[inline(always)]
-    fn reply_if(
-        &mut self,
-        shard: &mut Shard,
-        write: impl FnOnce(&mut Shard, &mut Client, &mut Vec<u8>) -> bool,
-    ) {
-        let (here, is_queued) = (shard.start.shard, self.awaits_replies());
-        let out = if is_queued { self.lanes.lane(here).replies.tail() } else { self.output.tail() };
-        let (start, write) = (out.len(), |out: &mut _| write(shard, &mut self.client, out));
-        let is_kept =
-            if is_queued || self.is_stand_in { write_framed(out, write) } else { write(out) };
-        if !is_kept || self.client.modes.intersects(Modes::MUTED) {
-            out.truncate(start);
-        } else if is_queued {
-            self.lanes.expect(Source::Shard(here), 0);
-        }
     }
 }
