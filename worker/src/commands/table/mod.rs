@@ -1,9 +1,10 @@
 //! Finds the row for a request.
 
+mod numbers;
+
 use std::sync::LazyLock;
 
 use hashbrown::HashTable;
-use ruvio_shared::board::MAX_COMMANDS;
 
 use super::{Command, CommandError, FAMILIES, Family, Handler};
 
@@ -16,28 +17,6 @@ static BY_NAME: LazyLock<HashTable<(Sample, &'static Command)>> = LazyLock::new(
     }
     table
 });
-
-/// Rows do not overlap, so an address in units of a row's size tells one from all the others.
-static NUMBERS: LazyLock<Numbers> = LazyLock::new(|| {
-    let places = Vec::from_iter(all().flat_map(|(_, it)| it.with_subcommands()).map(place_of));
-    let first_place = *places.iter().min().expect("there are commands");
-    let mut by_place = Vec::new();
-    for (number, place) in (0..).zip(places) {
-        by_place.resize(by_place.len().max(place - first_place + 1), 0);
-        by_place[place - first_place] = number;
-    }
-    Numbers { first_place, by_place }
-});
-
-struct Numbers {
-    first_place: usize,
-    by_place: Vec<u16>,
-}
-
-#[inline]
-fn place_of(command: &Command) -> usize {
-    std::ptr::from_ref(command).addr() / size_of::<Command>()
-}
 
 /// Every command but the subcommands, with its family.
 pub(crate) fn all() -> impl Iterator<Item = (&'static Family, &'static Command)> {
@@ -78,13 +57,6 @@ pub(crate) fn named(arguments: &[&[u8]]) -> Option<&'static Command> {
 }
 
 impl Command {
-    /// Its position among all commands and subcommands, which is below [`MAX_COMMANDS`].
-    #[inline(always)]
-    pub(crate) fn number(&self) -> usize {
-        let Numbers { first_place, by_place } = &*NUMBERS;
-        usize::from(by_place[place_of(self) - first_place]) % MAX_COMMANDS
-    }
-
     pub(crate) fn with_subcommands(&'static self) -> impl Iterator<Item = &'static Command> {
         [self].into_iter().chain(self.subcommands)
     }
@@ -170,12 +142,6 @@ mod tests {
             let lowered = in_lower_case(u64::from_le_bytes(bytes)).to_le_bytes();
             assert_eq!(lowered[..], bytes.to_ascii_lowercase());
         }
-    }
-
-    #[test]
-    fn every_row_has_a_number_of_its_own() {
-        let rows = all().flat_map(|(_, command)| command.with_subcommands());
-        assert!(rows.enumerate().all(|(position, row)| row.number() == position));
     }
 
     #[test]
