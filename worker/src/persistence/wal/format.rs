@@ -109,6 +109,11 @@ pub(super) fn record_ends(records: &[u8]) -> impl Iterator<Item = usize> {
     })
 }
 
+/// Whether `records` are just `count` whole records, which may be none.
+pub(super) fn are_whole(records: &[u8], count: u64) -> bool {
+    record_ends(records).zip(1..).last().unwrap_or((0, 0)) == (records.len(), count)
+}
+
 /// A header of `len` bytes without its closing checksum, if that is right.
 fn verified(bytes: &[u8], len: usize, salt: u64) -> Option<&[u8]> {
     let (fields, stored) = bytes.get(..len)?.split_last_chunk()?;

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use ruvio_shared::data_dir::ShardFiles;
 use ruvio_shared::disk::Damage;
 
-use super::format::{BatchHeader, record_ends};
+use super::format::{BatchHeader, are_whole};
 use super::reader::{Next, SegmentReader};
 use super::tail::Records;
 
@@ -139,7 +139,7 @@ impl Replay<'_, '_> {
             let due = self.next_sequence;
             return Err(format!("a batch starts with record {first_sequence} instead of {due}"));
         }
-        if record_ends(records).zip(1..).last().unwrap_or((0, 0)) != (records.len(), count) {
+        if !are_whole(records, count) {
             return Err(format!("a batch does not hold the {count} records that it announces"));
         }
         self.next_sequence = first_sequence.saturating_add(count);

@@ -8,7 +8,7 @@ use std::io;
 use ruvio_shared::data_dir::ShardFiles;
 use ruvio_shared::disk::Damage;
 
-use super::format::{BatchHeader, RECORD_PREFIX_BYTES, record_ends};
+use super::format::{BatchHeader, RECORD_PREFIX_BYTES, are_whole, record_ends};
 use super::reader::{Next, SegmentReader};
 
 pub(crate) struct Tail {
@@ -54,9 +54,9 @@ impl<'a> Records<'a> {
         self.first_sequence + self.count - 1
     }
 
-    /// Whether the bytes are just `count` whole records.
+    /// Whether the bytes are just `count` whole records, and at least one.
     pub(crate) fn are_whole(&self) -> bool {
-        record_ends(self.bytes).zip(1..).last() == Some((self.bytes.len(), self.count))
+        self.count > 0 && are_whole(self.bytes, self.count)
     }
 
     /// Each record's sequence and edits.
