@@ -166,15 +166,16 @@ impl Primary {
         });
     }
 
-    /// Ends a turn: lets the threads send what it has written.
+    /// Lets the threads send what has been written, and takes their news under the same lock.
     pub(crate) fn announce(
         &self,
         keyspace: &Keyspace,
         storage: &Storage,
         is_awaited: bool,
-    ) -> Starts {
+    ) -> (Starts, Followers) {
         let written = storage.log.as_ref().expect("replication needs a log").wal.written();
-        let State { head, seats, starts, .. } = &mut *self.0.state();
+        let mut state = self.0.state();
+        let State { head, seats, starts, .. } = &mut *state;
         let (has_grown, is_urgent) = (written > head.written, is_awaited && !head.is_awaited);
         let is_all_written = written == keyspace.journal.sequence();
         let time_ms = if is_all_written { keyspace.now() } else { head.time_ms };
@@ -184,7 +185,7 @@ impl Primary {
                 seat.waker.wake().expect("an eventfd that we hold open can be written");
             }
         }
-        std::mem::take(starts)
+        (std::mem::take(starts), state.replicas().collect())
     }
 
     pub(super) fn origin(&self) -> u64 {

@@ -108,8 +108,7 @@ pub(super) fn waitaof(context: &mut Context, mut args: Args, reply: &mut Reply) 
         return Err(CommandError::new("ERR value is out of range, value must between 0 and 1"));
     }
     let replicas = args.integer().ok().filter(|&replicas| replicas >= 0);
-    let replicas =
-        replicas.ok_or(CommandError::new("ERR value is out of range, must be positive"))?;
+    let replicas = replicas.ok_or(CommandError::NOT_POSITIVE)?;
     if context.shard.settings().is_replica() {
         return Err(CommandError::new("ERR WAITAOF cannot be used with replica instances."));
     } else if local > 0 && !context.shard.has_log() {
@@ -157,7 +156,8 @@ impl Shard {
         }
     }
 
-    /// Ends a turn: tells replicas and waiters how far the log has come.
+    /// Tells replicas and waiters how far the log has come. That ends every turn. While anybody
+    /// waits it also begins one, so that an acknowledgement is answered in the turn that it woke.
     pub(crate) fn report_progress(&mut self) {
         if !self.waits.waiters.is_empty() {
             self.watch_targets();
@@ -212,12 +212,11 @@ impl Shard {
         let row = self.row();
         let is_news = row.progress.set_durable(log.wal.durable());
         let Replication::Primary(primary) = &self.replication else { return is_news };
-        let starts = primary.announce(&self.keyspace, storage, is_awaited);
+        let (starts, replicas) = primary.announce(&self.keyspace, storage, is_awaited);
         row.add(Counter::FullCopies, starts.copies);
         row.add(Counter::Resumptions, starts.resumptions);
         row.add(Counter::HoldsDropped, log.wal.retention.take_dropped());
-        row.progress
-            .set_replicas(primary.replicas().iter().filter_map(|it| Some((it.name, it.stored?))))
+        row.progress.set_replicas(replicas.iter().filter_map(|it| Some((it.name, it.stored?))))
             | is_news
     }
 
