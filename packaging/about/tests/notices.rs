@@ -13,6 +13,9 @@ const PROGRAMS: &str = include_str!("../../programs");
 const MIT: &str = include_str!("../../../LICENSE-MIT");
 const TARGETS: [&str; 2] = ["x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"];
 const LICENCE_NAMES: [&str; 4] = ["LICEN", "COPYING", "COPYRIGHT", "NOTICE"];
+/// Files that add only the terms of a crate's documentation, which no program holds.
+const DOCUMENTATION_TERMS: [(&str, &str); 2] =
+    [("procfs", "COPYRIGHT.txt"), ("procfs-core", "COPYRIGHT.txt")];
 
 const PREFACE: &str = "\
 THIRD-PARTY NOTICES
@@ -29,6 +32,7 @@ fn the_notices_match_the_dependencies() {
     for vendored in ["PUC-Rio", "Daan Leijen", "aws-lc/LICENSE"] {
         assert!(notices.contains(vendored), "the C library that names {vendored} has no notice");
     }
+    assert!(!notices.contains("Free Documentation License"), "no documentation is linked in");
     if env::var_os("REGENERATE").is_some() {
         fs::write(&path, &notices).unwrap();
     }
@@ -87,6 +91,7 @@ fn licences(package: &Value) -> Vec<(String, String)> {
     let (root, terms) = (root(package), text(&package["license"]));
     let mut names = files(root, Path::new(""));
     names.retain(|name| LICENCE_NAMES.iter().any(|word| is_named(name, word)));
+    names.retain(|name| !DOCUMENTATION_TERMS.contains(&(text(&package["name"]), name)));
     let mentions = |name: &String, word| name.to_uppercase().contains(word);
     if !terms.contains(" AND ") && names.iter().any(|name| mentions(name, "MIT")) {
         names.retain(|name| !mentions(name, "APACHE"));
