@@ -30,6 +30,25 @@ fn assert_everywhere(server: &Ruvio, shards: usize, command: &str, expected: &st
 const NOT_FOUND: &str = "(error) ERR Function not found";
 
 #[test]
+fn register_function_refuses_any_number_of_surplus_arguments() {
+    let server = Ruvio::start(1);
+    let mut client = server.client();
+    for hundreds in [0, 79, 80, 81, 120] {
+        let code = format!(
+            "#!lua name=many
+            local function pile(n, ...)
+              if n == 0 then return redis.register_function(...) end
+              return pile(n - 1, {}...)
+            end
+            pile({hundreds}, 'f', pile, nil)",
+            "'a', ".repeat(100)
+        );
+        let reply = client.call(&["FUNCTION", "LOAD", &code]).to_string();
+        assert!(reply.ends_with("wrong number of arguments to redis.register_function"), "{reply}");
+    }
+}
+
+#[test]
 fn a_change_on_any_port_is_in_force_on_all_once_it_is_answered() {
     let server = Ruvio::start(SHARDS);
     let mut clients = Vec::from_iter((0..SHARDS).map(|shard| server.client_of(shard)));

@@ -2,11 +2,13 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::ffi::c_int;
 use std::rc::Rc;
 
-use mlua::{Lua, MultiValue, Table, Value};
+use mlua::{Lua, MultiValue, Table, Value, ffi};
 use ruvio_shared::resp::split_words;
 
+use super::stack::{self, Stack};
 use super::{Callable, Engine, Failure, Limits, ScriptFlags, Stop};
 
 const BAD_NAME: &str = "Library names can only contain letters, numbers, or underscores(_) and must be at least one character long";
@@ -121,10 +123,21 @@ fn globals(
         let engine = engine.upgrade().expect("the engine is running this");
         library.add(Registration::read(lua, arguments)?.complete(&engine)?, room)
     })?;
+    let register = stack::function(lua, with_few_arguments, register)?;
     let redis = lua.create_table_from([("register_function", register)])?;
     let whole: Table = lua.globals().get("redis")?;
     LOADING_API.into_iter().try_for_each(|name| redis.set(name, whole.get::<Value>(name)?))?;
     lua.create_table_from(["redis", "ruvio", "server"].map(|name| (name, &redis)))
+}
+
+/// Calls its upvalue with three arguments at most, which is already one too many. mlua keeps each
+/// in a slot of a stack that has 8,000, and panics when that is full.
+extern "C-unwind" fn with_few_arguments(stack: Stack) -> c_int {
+    stack.set_top(stack.top().min(3));
+    stack.push_copy(ffi::lua_upvalueindex(1));
+    stack.insert(1);
+    stack.call(stack.top() - 1, 0);
+    0
 }
 
 fn refuse<T>(text: &str) -> mlua::Result<T> {
