@@ -55,7 +55,10 @@ impl DataDir {
 
     /// Durably creates whatever is missing of the directory and its folders.
     pub fn create(&self) -> io::Result<()> {
-        FOLDERS.into_iter().try_for_each(|name| self.create_dir(&self.root.join(name)))
+        FOLDERS.into_iter().try_for_each(|name| self.create_dir(&self.root.join(name)))?;
+        // Whoever made the directory may not have synced its name. We may lack the right to.
+        let _ = self.disk.sync_dir(&self.root.join(".."));
+        Ok(())
     }
 
     fn create_dir(&self, directory: &Path) -> io::Result<()> {

@@ -1,7 +1,7 @@
 //! Notes outside the log which segment it has reached, so that the loss of its end is noticed.
 //!
 //! Invariant: the head names a segment only once that name and every record before it are durable.
-//! It may lag, so it is never synced on its way forward.
+//! Unless moving it fails, it does so durably before any record of that segment counts as durable.
 
 use std::io;
 
@@ -14,7 +14,8 @@ pub(super) fn advance(files: &ShardFiles, segment: u64) {
         Some(&head) => files.disk.rename(&files.head(head), &files.head(segment)),
         None => files.disk.create(&files.head(segment)).map(drop),
     });
-    moved.unwrap_or_else(|error| log::warn!("the head of the WAL lags behind: {error}"));
+    let stored = moved.and_then(|()| files.disk.sync_dir(files.head_dir()));
+    stored.unwrap_or_else(|error| log::warn!("the head of the WAL lags behind: {error}"));
 }
 
 /// Deletes a whole log that is not in use. A crash leaves a prefix of it.

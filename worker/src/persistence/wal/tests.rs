@@ -274,6 +274,17 @@ fn missing_and_foreign_segments_are_damage() {
 }
 
 #[test]
+fn the_head_outlives_a_power_cut_with_the_records_that_it_guards() {
+    for seed in 0..20 {
+        let mut rig = Rig::new(seed, SMALL_SEGMENT);
+        let mut wal = rig.start();
+        (0..=seed % 5).for_each(|_| rig.commit(&mut wal, &[90, 90]));
+        rig.disk.reboot();
+        assert_eq!(rig.files.heads().unwrap().last(), rig.files.segments().unwrap().last());
+    }
+}
+
+#[test]
 fn a_record_that_its_reader_refuses_is_damage_at_its_batch() {
     let (rig, _) = Rig::with_three_segments();
     let mut visit =
