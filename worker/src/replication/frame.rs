@@ -77,11 +77,12 @@ impl Inbox {
     pub(super) fn fill(&mut self, source: &mut impl Read) -> io::Result<bool> {
         while self.next_len()?.is_none_or(|len| self.end - self.start < len) {
             self.make_room();
+            let closed = || io::Error::new(ErrorKind::UnexpectedEof, "it closed the link");
             match source.read(&mut self.bytes[self.end..]) {
-                Ok(0) => {
-                    return Err(io::Error::new(ErrorKind::UnexpectedEof, "it closed the link"));
-                }
+                Ok(0) => return Err(closed()),
                 Ok(len) => self.end += len,
+                // TLS ended without `close_notify`, which frames that state their length do not need.
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Err(closed()),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(false),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),

@@ -58,7 +58,7 @@ impl<'a> Handshake<'a> {
         let (vigil, deadline) = (Vigil::over(&wire)?, Instant::now() + PATIENCE);
         let mut this = Self { wire, vigil, settings, shard, deadline, nonces: Vec::new() };
         let mut ours = [0; 32];
-        getrandom::fill(&mut ours).map_err(|error| io::Error::other(error.to_string()))?;
+        getrandom::fill(&mut ours).map_err(io::Error::other)?;
         this.wire.send(Frame::Greeting { version: VERSION.as_bytes(), nonce: &ours });
         let Frame::Greeting { version, nonce } = this.receive()? else { return Err(out_of_turn()) };
         if version != VERSION.as_bytes() {

@@ -115,7 +115,7 @@ impl Primary {
         let stored = dir.read_lineage(history, start.shard).map_err(io::Error::other)?;
         let mut lineage =
             stored.unwrap_or(Lineage { origin: history, found_at: None, eras: Vec::new() });
-        let name = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
+        let name = getrandom::u64().map_err(io::Error::other)?;
         lineage.begin_era(wal.written(), name);
         if let Err(error) = dir.write_lineage(history, start.shard, &lineage) {
             log::warn!("replicas will need a full copy after the next restart: {error}");

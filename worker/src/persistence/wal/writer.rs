@@ -369,7 +369,7 @@ impl Wal {
 }
 
 fn new_header(files: &ShardFiles, last_sequence: u64) -> io::Result<SegmentHeader> {
-    let salt = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
+    let salt = getrandom::u64().map_err(io::Error::other)?;
     Ok(SegmentHeader::new(files, last_sequence + 1, salt))
 }
 
