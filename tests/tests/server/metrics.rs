@@ -184,7 +184,11 @@ fn other_requests_get_a_status_that_names_their_fault() {
     let get = |rest: &str| format!("GET /metrics HTTP/1.1\r\n{rest}");
     for (request, status) in [
         ("GET /metrics?name=x HTTP/1.0\r\n\r\n".to_owned(), 200),
+        ("GET http://localhost:1/metrics?to=a://b/c HTTP/1.1\r\n\r\n".to_owned(), 200),
+        ("GET http://metrics HTTP/1.1\r\n\r\n".to_owned(), 404),
+        ("GET /a://b/metrics HTTP/1.1\r\n\r\n".to_owned(), 404),
         ("GET / HTTP/1.1\r\n\r\n".to_owned(), 404),
+        (format!("GET /{}", "x".repeat(32 << 10)), 414),
         ("POST /metrics HTTP/1.1\r\nContent-Length: 999999999999\r\n\r\nx".to_owned(), 405),
         ("*1\r\n$4\r\nPING\r\n".to_owned(), 400),
         (get(&"x".repeat(32 << 10)), 431),

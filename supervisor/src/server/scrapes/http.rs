@@ -22,15 +22,17 @@ pub(super) fn answer(
     let mut headers = [EMPTY_HEADER; MAX_HEADERS];
     let mut request = Request::new(&mut headers);
     let parsed = request.parse(&received[..received.len().min(MAX_HEAD_BYTES)]);
-    let path = request.path.and_then(|target| target.split('?').next());
     let (status, extra_header, body) = match parsed {
         Ok(Status::Partial) if received.len() < MAX_HEAD_BYTES => return None,
+        Ok(Status::Partial) if request.method.is_some() && request.path.is_none() => {
+            ("414 URI Too Long", "", None)
+        }
         Ok(Status::Partial) | Err(Error::TooManyHeaders) => (TOO_LARGE, "", None),
         Err(_) => ("400 Bad Request", "", None),
         _ if !is_authorized(&request, token) => {
-            ("401 Unauthorized", "WWW-Authenticate: Bearer\r\n", None)
+            ("401 Unauthorized", "WWW-Authenticate: Bearer realm=\"ruvio\"\r\n", None)
         }
-        _ if path != Some("/metrics") => ("404 Not Found", "", None),
+        _ if request.path.map(path_of) != Some("/metrics") => ("404 Not Found", "", None),
         _ if matches!(request.method, Some("GET" | "HEAD")) => ("200 OK", "", Some(page())),
         _ => ("405 Method Not Allowed", "Allow: GET, HEAD\r\n", None),
     };
@@ -44,6 +46,17 @@ pub(super) fn answer(
         response += &body;
     }
     Some(response.into())
+}
+
+/// A target may be a whole URL, as a proxy would be sent it.
+fn path_of(target: &str) -> &str {
+    let target = target.split_once('?').map_or(target, |(before, _query)| before);
+    match target.split_once("://") {
+        Some((scheme, rest)) if !scheme.contains('/') => {
+            rest.find('/').map_or("/", |at| &rest[at..])
+        }
+        _ => target,
+    }
 }
 
 /// Digests are compared, so that the time taken does not give away the token's length either.
