@@ -7,11 +7,13 @@ mod worker_mode;
 
 use std::process::ExitCode;
 
+use ruvio_shared::disk::RealDisk;
 use ruvio_shared::logging;
 
 fn main() -> ExitCode {
     let shard = worker_mode::requested_shard();
     logging::init(shard);
+    RealDisk::survive_size_limit();
     let outcome = match shard {
         Some(shard) => worker_mode::run(shard),
         None => cli::read().and_then(server::run).map(|()| ExitCode::SUCCESS),

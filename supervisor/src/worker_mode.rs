@@ -45,6 +45,8 @@ pub(crate) fn requested_shard() -> Option<ShardId> {
 pub(crate) fn run(shard: ShardId) -> Result<ExitCode> {
     // The kernel has named the process `exe`, after the path it was started by.
     sys::name_thread(&format!("ruvio-shard-{shard}"))?;
+    // Running a program that has file capabilities undoes this; see PR_SET_PDEATHSIG in prctl(2).
+    sys::continue_when_orphaned()?;
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     socket.peer_addr().with_context(|| format!("only the supervisor may run ruvio {FLAG}"))?;
     Ok(ruvio_worker::run(Channel::new(socket)?))

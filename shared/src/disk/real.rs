@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use nix::errno::Errno;
 use nix::fcntl::{PosixFadviseAdvice, posix_fadvise, posix_fallocate};
+use nix::sys::signal::{SigHandler, Signal, signal};
 use nix::sys::uio::pwritev;
 
 use super::{Disk, DiskFile, explain};
@@ -17,6 +18,14 @@ pub struct RealDisk;
 struct RealFile {
     file: File,
     path: PathBuf,
+}
+
+impl RealDisk {
+    /// Has a write past `ulimit -f` fail, here and in every child, instead of ending the process.
+    pub fn survive_size_limit() {
+        // SAFETY: ignoring a signal installs no handler code.
+        unsafe { signal(Signal::SIGXFSZ, SigHandler::SigIgn) }.expect("SIGXFSZ can be ignored");
+    }
 }
 
 impl Disk for RealDisk {

@@ -162,6 +162,7 @@ impl<'board> Supervisor<'board> {
         if now >= self.next_check {
             self.next_check = now + HEARTBEAT_CHECK;
             self.workers().for_each(Worker::flush);
+            self.listeners.turn_away_leftovers();
             if !self.is_stopping() {
                 self.shards.iter_mut().for_each(Shard::check_heartbeat);
             }

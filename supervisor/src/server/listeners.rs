@@ -23,6 +23,8 @@ pub(super) struct Listeners {
     for_clients: Vec<TcpListener>,
     /// One a shard, on a primary.
     for_replicas: Vec<TcpListener>,
+    /// The failed shards whose clients are turned away.
+    watched: Vec<ShardId>,
 }
 
 impl Listeners {
@@ -33,7 +35,8 @@ impl Listeners {
         let setting = "replication.listen (RUVIO_REPLICATION_LISTEN)";
         let for_replicas =
             settings.replication_address().map(|it| bind_row(it, settings.partitions(), setting));
-        Ok(Self { for_clients, for_replicas: for_replicas.transpose()?.unwrap_or_default() })
+        let for_replicas = for_replicas.transpose()?.unwrap_or_default();
+        Ok(Self { for_clients, for_replicas, watched: Vec::new() })
     }
 
     /// Whether one socket serves every shard.
@@ -53,11 +56,12 @@ impl Listeners {
 
     /// Reports clients waiting on `shard`'s socket as `token`, for [`turn_away`](Self::turn_away).
     pub(super) fn watch(
-        &self,
+        &mut self,
         shard: ShardId,
         registry: &Registry,
         token: Token,
     ) -> io::Result<()> {
+        self.watched.push(shard);
         registry.register(&mut SourceFd(&self.of(shard).as_raw_fd()), token, Interest::READABLE)
     }
 
@@ -68,10 +72,23 @@ impl Listeners {
         registry: &Registry,
         token: Token,
     ) -> io::Result<()> {
-        let listener = self.of(shard);
+        if !self.refuse_some(shard) {
+            return Ok(());
+        }
+        // Those still waiting raise a new event.
+        registry.reregister(&mut SourceFd(&self.of(shard).as_raw_fd()), token, Interest::READABLE)
+    }
+
+    /// Turns away the clients that a failed `accept` has left waiting, of whom no event tells.
+    pub(super) fn turn_away_leftovers(&self) {
+        self.watched.iter().for_each(|&shard| _ = self.refuse_some(shard));
+    }
+
+    /// True if more clients can be accepted right away.
+    fn refuse_some(&self, shard: ShardId) -> bool {
         let reply = format!("-CLUSTERDOWN shard {shard} has failed; the server's log says why\r\n");
         for _ in 0..REFUSALS_PER_TURN {
-            let Ok((mut client, _)) = listener.accept() else { return Ok(()) };
+            let Ok((mut client, _)) = self.of(shard).accept() else { return false };
             // Closing with a request unread would reset the connection and could lose the reply.
             // Beyond that, nothing can be done for a client that these calls fail on.
             if client.set_nonblocking(true).is_ok() {
@@ -79,8 +96,7 @@ impl Listeners {
                 let _ = client.write(reply.as_bytes());
             }
         }
-        // Those still waiting raise a new event.
-        registry.reregister(&mut SourceFd(&listener.as_raw_fd()), token, Interest::READABLE)
+        true
     }
 
     fn of(&self, shard: ShardId) -> &TcpListener {

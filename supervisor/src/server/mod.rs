@@ -26,6 +26,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, ensure};
 use log::info;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::SigSet;
 use nix::sys::signal::Signal::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use ruvio_shared::board::Board;
 use ruvio_shared::control::{Change, Start};
@@ -47,6 +48,8 @@ pub(crate) fn run(invocation: Invocation) -> Result<()> {
     let Invocation { mut settings, users, forces_promotion, config_file } = invocation;
     // Caught first, so that no signal ends us with a segment to remove.
     let signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGTERM].map(|signal| signal as i32))?;
+    // A mask outlives `exec`, so whoever started us may have left them blocked.
+    SigSet::empty().thread_set_mask()?;
     info!("Ruvio {} is starting, as process {}", env!("CARGO_PKG_VERSION"), std::process::id());
     let manager = ServiceManager::attach(Duration::from_millis(settings.shutdown_grace_ms));
     descriptors::make_room(&mut settings)?;

@@ -12,6 +12,7 @@ mod forwarding;
 mod functions;
 mod harness;
 mod hot_keys;
+mod kernel;
 mod limits;
 mod memory;
 mod metrics;

@@ -23,7 +23,7 @@ fn open_files(pid: u32) -> Vec<PathBuf> {
     entries.filter_map(|entry| fs::read_link(entry.ok()?.path()).ok()).collect()
 }
 
-fn segment_of(server: &Ruvio) -> PathBuf {
+pub(crate) fn segment_of(server: &Ruvio) -> PathBuf {
     open_files(server.pid()).into_iter().find(|path| path.starts_with("/dev/shm")).unwrap()
 }
 

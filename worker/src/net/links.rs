@@ -29,7 +29,7 @@ impl Link {
     fn send(&mut self, frames: &mut Buffer) {
         if self.socket.writable && !frames.is_empty() && self.socket.send(frames).is_err() {
             // Reading to the end collects the peer's last replies, and then drops the link.
-            (self.socket.hung_up, self.socket.readable) = (true, true);
+            (self.socket.drains, self.socket.readable) = (true, true);
         }
     }
 }

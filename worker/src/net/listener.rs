@@ -121,7 +121,7 @@ impl Worker {
         self.poll.registry().register(
             &mut stream,
             token,
-            Interest::READABLE | Interest::WRITABLE,
+            Interest::READABLE | Interest::WRITABLE | Interest::PRIORITY,
         )?;
 
         let addresses = Some((peer, stream.local_addr()?));

@@ -1,7 +1,8 @@
 //! A non-blocking stream socket under edge-triggered readiness.
 //!
-//! A short read or write means that the next would block, which saves a system call a turn. A close
-//! that came with the data raises no new event, so it is remembered.
+//! A short read or write means that the next would block, which saves a system call a turn. mio does
+//! not promise that, but epoll(7) does for streams. The exceptions are a close that came with the
+//! data and bytes behind TCP's urgent mark: a read stops before either, and no new event comes.
 
 use std::io;
 use std::os::fd::AsFd;
@@ -25,17 +26,28 @@ pub(super) struct Socket<S> {
     pub(super) hung_up: bool,
     /// Everything that it sent has been read.
     pub(super) at_end: bool,
+    /// A short read may leave something behind, so reads go on until one would block.
+    pub(super) drains: bool,
 }
 
 impl<S: AsFd> Socket<S> {
     pub(super) fn new(stream: S) -> Self {
-        Self { stream, readable: true, writable: true, hung_up: false, at_end: false }
+        Self {
+            stream,
+            readable: true,
+            writable: true,
+            hung_up: false,
+            at_end: false,
+            drains: false,
+        }
     }
 
     #[inline]
     pub(super) fn note(&mut self, event: &Event) {
-        self.hung_up |= event.is_read_closed() || event.is_error();
-        self.readable |= !self.at_end && (event.is_readable() || self.hung_up);
+        let has_closed = event.is_read_closed() || event.is_error();
+        self.hung_up |= has_closed;
+        self.drains |= has_closed || event.is_priority();
+        self.readable |= !self.at_end && (event.is_readable() || has_closed);
         self.writable |= event.is_writable() || event.is_error();
     }
 
@@ -50,10 +62,13 @@ impl<S: AsFd> Socket<S> {
         match received {
             Ok((len, _)) => {
                 self.at_end = len == 0;
-                self.readable = len == room || self.hung_up && !self.at_end;
+                self.readable = len == room || self.drains && !self.at_end;
                 Ok(len)
             }
-            Err(error) => Self::interpret(error, &mut self.readable),
+            Err(error) => {
+                self.drains &= error != Errno::AGAIN;
+                Self::interpret(error, &mut self.readable)
+            }
         }
     }
 

@@ -82,6 +82,7 @@ type Globs = Vec<String>;
 fn main() -> ExitCode {
     let flags = ruvio_about::matches(Cli::command());
     let cli = Cli::from_arg_matches(&flags).unwrap_or_else(|error| error.exit());
+    RealDisk::survive_size_limit();
     let report = with_progress_bar(|progress| run(&cli, progress));
     let report = report.unwrap_or_else(|error| Report::failure(&error));
     match print(&report, cli.json) {

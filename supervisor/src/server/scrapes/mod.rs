@@ -30,6 +30,7 @@ const SPARE_CONNECTIONS: usize = 64;
 /// From accepting a connection to closing it, whatever it has sent or read by then.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const ACCEPTS_PER_TURN: usize = 16;
+const RETRY_AFTER_ERROR: Duration = Duration::from_millis(100);
 
 struct Scrapes<'a> {
     start: &'a Start,
@@ -41,6 +42,8 @@ struct Scrapes<'a> {
     exchanges: BTreeMap<Token, Exchange>,
     next_token: Token,
     max_exchanges: usize,
+    /// No event tells of the connections that a failed `accept` has left waiting.
+    retry_at: Option<Instant>,
 }
 
 /// Takes the ports, if there are to be any, and serves them for as long as this process lives.
@@ -75,6 +78,7 @@ impl<'a> Scrapes<'a> {
             exchanges: BTreeMap::new(),
             next_token: Token(listeners.len()),
             max_exchanges: affordable.min(listeners.len() + SPARE_CONNECTIONS),
+            retry_at: None,
             listeners,
         })
     }
@@ -84,7 +88,11 @@ impl<'a> Scrapes<'a> {
         loop {
             let now = Instant::now();
             self.exchanges.retain(|_, exchange| now < exchange.deadline);
-            let timeout = self.exchanges.values().next().map(|oldest| oldest.deadline - now);
+            if self.retry_at.take_if(|at| *at <= now).is_some() {
+                (0..self.listeners.len()).try_for_each(|shard| self.accept(shard))?;
+            }
+            let deadline = self.exchanges.values().next().map(|oldest| oldest.deadline);
+            let timeout = deadline.into_iter().chain(self.retry_at).min().map(|due| due - now);
             match self.poll.poll(&mut events, timeout) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 polled => polled?,
@@ -100,7 +108,14 @@ impl<'a> Scrapes<'a> {
 
     fn accept(&mut self, shard: usize) -> io::Result<()> {
         for _ in 0..ACCEPTS_PER_TURN {
-            let Ok((mut socket, _)) = self.listeners[shard].accept() else { return Ok(()) };
+            let mut socket = match self.listeners[shard].accept() {
+                Ok((socket, _)) => socket,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
+                Err(_) => {
+                    self.retry_at.get_or_insert(Instant::now() + RETRY_AFTER_ERROR);
+                    return Ok(());
+                }
+            };
             let (token, interest) = (self.next_token, Interest::READABLE | Interest::WRITABLE);
             self.next_token.0 += 1;
             if self.poll.registry().register(&mut socket, token, interest).is_ok() {
