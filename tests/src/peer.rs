@@ -80,10 +80,6 @@ impl Peer {
     pub fn client(&self) -> Client {
         Client::connect(self.port())
     }
-
-    pub fn log(&self) -> String {
-        self.process.log()
-    }
 }
 
 fn launch(program: &OsStr, arguments: &[String], dir: &Path) -> Process {
