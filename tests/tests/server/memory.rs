@@ -174,6 +174,24 @@ fn every_policy_keeps_to_the_budget_and_to_the_keys_it_should() {
 }
 
 #[test]
+fn a_checkpoint_costs_a_full_cache_few_of_its_keys() {
+    let server = budgeted("allkeys-lru").start();
+    let mut client = server.client();
+    fill(&mut client, "old", 0..2000, 4000, &[]);
+    let (full, mut written) = (client.run("DBSIZE").integer(), 0);
+    client.run("BGSAVE");
+    eventually("the checkpoint is published", || {
+        for number in written..written + 100 {
+            assert_eq!(fill(&mut client, "new", number..number + 1, 4000, &[]), 0);
+            let kept = client.run("DBSIZE").integer();
+            assert!(kept > full * 9 / 10, "{kept} of {full} keys are left");
+        }
+        written += 100;
+        figure(&mut client, "checkpoint_bytes") > 0
+    });
+}
+
+#[test]
 fn a_volatile_policy_refuses_when_no_key_has_a_deadline() {
     let server = budgeted("volatile-lru").start();
     let mut client = server.client();

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 use ruvio_shared::control::ToSupervisor;
 use ruvio_shared::data_dir::{Published, ShardFiles};
-use ruvio_shared::settings::Persistence;
+use ruvio_shared::settings::{Persistence, Settings};
 
 use super::background::Background;
 use super::checkpoint_file::{BLOCK_BYTES, Header, Writer};
@@ -27,6 +27,9 @@ use crate::keyspace::Keyspace;
 const ENTRIES_PER_TURN: usize = 1024;
 /// The walk gets no further ahead of the writer, which leaves the journal to the clients.
 const MAX_WALK_LEAD_BYTES: usize = 4 << 20;
+/// Under a memory budget, the journal gets one part in so many of a shard's share.
+const JOURNAL_PARTS: usize = 32;
+const MIN_JOURNAL_BYTES: usize = 64 << 10;
 /// A checkpoint larger than this is not rewritten until the log has grown by a quarter of it.
 const SMALL_CHECKPOINT_BYTES: u64 = 64 << 20;
 /// Doubles with each failure in a row, up to `snapshot_interval_ms`.
@@ -76,12 +79,14 @@ struct Job {
 impl Checkpoints {
     pub(super) fn new(
         files: ShardFiles,
-        settings: Persistence,
+        settings: &Settings,
         helper: Background,
         published: Published,
         replayed_bytes: u64,
         now: Instant,
     ) -> Self {
+        let snapshot_journal_bytes = journal_bytes(settings);
+        let settings = Persistence { snapshot_journal_bytes, ..settings.persistence.clone() };
         let checkpoints = Self {
             not_before: now + Duration::from_millis(settings.snapshot_interval_ms),
             files,
@@ -339,6 +344,18 @@ impl Job {
             *slot = Some(writer);
         }
     }
+}
+
+/// A budget pays for the journal with evictions or refusals. And to evict a key that is not yet saved
+/// only moves it to the journal, so a full cache loses as much as the journal can hold.
+fn journal_bytes(settings @ Settings { memory, .. }: &Settings) -> usize {
+    let shards = usize::from(settings.partitions());
+    let share = memory.limit_under(memory.max_process_bytes).map(|limit| limit / shards);
+    let limits = [share, memory.limit_under(memory.max_shard_bytes)].into_iter().flatten();
+    limits
+        .filter(|_| !settings.is_replica())
+        .map(|limit| (limit / JOURNAL_PARTS).max(MIN_JOURNAL_BYTES))
+        .fold(settings.persistence.snapshot_journal_bytes, usize::min)
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {

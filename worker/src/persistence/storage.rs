@@ -90,7 +90,7 @@ impl Storage {
 
         let checkpoints = Checkpoints::new(
             files.clone(),
-            settings.persistence.clone(),
+            settings,
             helpers.spawn("checkpoint"),
             recovered.checkpoint,
             replayed.bytes,

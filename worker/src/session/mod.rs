@@ -20,8 +20,8 @@ mod transaction;
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use batch::{End, Request};
 pub(crate) use batch::{Batch, Share};
+use batch::{End, Request};
 use care::Sightings;
 pub(crate) use forward::REPLY_WINDOW_BYTES;
 use lanes::Lanes;
