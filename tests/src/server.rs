@@ -129,6 +129,18 @@ impl Builder {
     }
 }
 
+/// Makes the server a primary, whose first shard feeds replicas on `port`.
+pub fn listening(builder: Builder, port: u16) -> Builder {
+    let builder = builder.env("RUVIO_REPLICATION_ROLE", "primary");
+    builder.env("RUVIO_REPLICATION_LISTEN", format!("127.0.0.1:{port}"))
+}
+
+/// Makes the server a replica of the primary that listens on `port`.
+pub fn following(builder: Builder, port: u16) -> Builder {
+    let builder = builder.env("RUVIO_REPLICATION_ROLE", "replica");
+    builder.env("RUVIO_REPLICATION_PRIMARY", format!("127.0.0.1:{port}"))
+}
+
 /// A server. It ends when this is dropped, or when the thread that started it ends.
 /// A failing test prints its log.
 pub struct Ruvio {
@@ -303,6 +315,7 @@ pub struct Shard {
     pub state: String,
     pub restarts: u64,
     pub keys: u64,
+    pub used_memory: u64,
 }
 
 impl Shard {
@@ -322,6 +335,7 @@ impl Shard {
             state: field("state=")?.to_owned(),
             restarts: field("restarts=")?.parse().ok()?,
             keys: field("keys=")?.parse().ok()?,
+            used_memory: field("used_memory=")?.parse().ok()?,
         })
     }
 }

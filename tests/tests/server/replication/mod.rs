@@ -2,7 +2,6 @@
 
 mod admission;
 mod commands;
-mod contents;
 mod copies;
 mod histories;
 mod proxy;
@@ -11,9 +10,10 @@ mod storm;
 use std::ops::Deref;
 use std::process::Command;
 
-use ruvio_tests::{Builder, Client, Ports, Ruvio, Value, binary, eventually};
+use ruvio_tests::{
+    Builder, Client, Ports, Ruvio, Value, binary, converge, eventually, following, listening,
+};
 
-use contents::converge;
 use proxy::Proxy;
 
 const SEGMENT_BYTES: usize = 256 << 10;
@@ -25,16 +25,6 @@ fn node(shards: usize) -> Builder {
         .flag("--cpu-set", "none")
         .flag("--wal-segment-bytes", SEGMENT_BYTES)
         .env("RUVIO_SNAPSHOT_INTERVAL_MS", 0)
-}
-
-fn listening(builder: Builder, port: u16) -> Builder {
-    let builder = builder.env("RUVIO_REPLICATION_ROLE", "primary");
-    builder.env("RUVIO_REPLICATION_LISTEN", format!("127.0.0.1:{port}"))
-}
-
-fn following(builder: Builder, port: u16) -> Builder {
-    let builder = builder.env("RUVIO_REPLICATION_ROLE", "replica");
-    builder.env("RUVIO_REPLICATION_PRIMARY", format!("127.0.0.1:{port}"))
 }
 
 /// A primary, with the ports on which it feeds replicas.

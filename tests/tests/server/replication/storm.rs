@@ -6,42 +6,23 @@
 
 use std::path::Path;
 use std::process::Command;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
 
 use fastrand::Rng;
 use ruvio_tests::{
-    Builder, Client, Ruvio, Signal, Value, eventually, signal, split_words, wait_for,
+    Builder, DATABASES, Ruvio, Signal, Traffic, Value, eventually, random_write, signal,
+    split_words, wait_for,
 };
 use tempfile::TempDir;
 
-use super::contents::DATABASES;
 use super::*;
 
 const WITNESSES: usize = 48;
 /// Pads the witnesses, so that a copy takes many reads.
 const WITNESS_BYTES: usize = 1024;
 const BLOWS: usize = 16;
-
-/// `@` is the shard's hash tag and each `#` a small number. A short deadline has passed by the time
-/// that contents are compared, and a long one is further off than any skew.
-#[rustfmt::skip]
-const WRITES: &[&str] = &[
-    "SET string#@ #", "SET string#@ # PX 1#", "SET string#@ # EX 90000#", "APPEND string#@ #",
-    "INCRBY string#@ #", "SETBIT bits#@ ## 1", "PFADD visitors#@ ##", "GETEX string#@ PERSIST",
-    "RPUSH list#@ # ##", "LPOP list#@", "LMOVE list#@ list#@ LEFT RIGHT", "LREM list#@ 1 #",
-    "SADD set#@ # m##", "SPOP set#@", "SUNIONSTORE set#@ set#@ set#@",
-    "ZADD zset#@ # m##", "ZINCRBY zset#@ 0.# m##", "ZPOPMIN zset#@", "GEOADD places@ # # m#",
-    "HSET hash#@ f# # f# #", "HINCRBY hash#@ f# 1", "HDEL hash#@ f#", "HPERSIST hash#@ FIELDS 1 f#",
-    "HPEXPIRE hash#@ 1# FIELDS 1 f#", "HEXPIRE hash#@ 90000# FIELDS 1 f#",
-    "XADD stream#@ MAXLEN 20 * f #", "XGROUP CREATE stream#@ readers 0",
-    "XREADGROUP GROUP readers c# COUNT 2 STREAMS stream#@ >", "XAUTOCLAIM stream#@ readers c# 0 0",
-    "JSON.SET json#@ $ [#]", "JSON.ARRAPPEND json#@ $ #", "JSON.NUMINCRBY json#@ $[0] #",
-    "PEXPIRE list#@ 1#", "EXPIRE list#@ 90000#", "PEXPIRE hash#@ 1#", "PERSIST hash#@",
-    "DEL zset#@ json#@", "RENAME set#@ set#@", "COPY hash#@ hash#@ REPLACE",
-    "EVAL \"redis.call('INCR', KEYS[1]) redis.call('SPOP', KEYS[2])\" 2 runs@ set#@",
-];
 
 fn witnesses(tag: &str) -> impl Iterator<Item = String> {
     (0..WITNESSES).map(move |index| format!("witness{index}{tag}"))
@@ -53,11 +34,7 @@ fn batch(rng: &mut Rng, tag: &str, generation: usize, has_databases: bool) -> Ve
     if has_databases {
         lines.push(format!("SELECT {}", rng.usize(..DATABASES)));
     }
-    for _ in 0..40 {
-        let template = WRITES[rng.usize(..WRITES.len())];
-        let digit = |letter| if letter == '#' { rng.digit(4) } else { letter };
-        lines.push(template.replace('@', tag).chars().map(digit).collect());
-    }
+    lines.extend((0..40).map(|_| random_write(tag, rng)));
     let library = rng.digit(3);
     lines.push(match rng.u8(..16) {
         0 => format!("FUNCTION DELETE l{library}"),
@@ -80,66 +57,33 @@ fn batch(rng: &mut Rng, tag: &str, generation: usize, has_databases: bool) -> Ve
     commands
 }
 
-#[derive(Default)]
-struct Traffic {
-    is_over: AtomicBool,
-    batches: AtomicUsize,
-    sightings: AtomicUsize,
+fn write(traffic: &Traffic, port: u16, tag: &str, has_databases: bool, mut rng: Rng) {
+    let mut generation = 0;
+    traffic.repeat(port, |client| {
+        generation += 1;
+        client.try_pipeline(&batch(&mut rng, tag, generation, has_databases)).ok()?;
+        traffic.count_batch();
+        Some(())
+    });
 }
 
-/// Ends the traffic when the test does, even by a panic.
-struct Ending<'a>(&'a Traffic);
-
-impl Drop for Ending<'_> {
-    fn drop(&mut self) {
-        self.0.is_over.store(true, Relaxed);
-    }
-}
-
-impl Traffic {
-    /// Takes `step` again and again, on a new connection whenever it fails.
-    fn repeat(&self, port: u16, mut step: impl FnMut(&mut Client) -> Option<()>) {
-        let is_over = || self.is_over.load(Relaxed);
-        while let Some(mut client) = wait_for("the port is open", || {
-            if is_over() { Some(None) } else { Client::try_connect(port).ok().map(Some) }
-        }) {
-            while !is_over() && step(&mut client).is_some() {}
-        }
-    }
-
-    fn write(&self, port: u16, tag: &str, has_databases: bool, mut rng: Rng) {
-        let mut generation = 0;
-        self.repeat(port, |client| {
-            generation += 1;
-            client.try_pipeline(&batch(&mut rng, tag, generation, has_databases)).ok()?;
-            self.batches.fetch_add(1, Relaxed);
-            Some(())
-        });
-    }
-
-    fn watch(&self, port: u16, tag: &str) {
-        let read: Vec<_> = ["MGET".to_owned()].into_iter().chain(witnesses(tag)).collect();
-        let generation_of =
-            |value: &Value| if value.is_nil() { 0 } else { value.text().trim().parse().unwrap() };
-        let mut latest: usize = 0;
-        self.repeat(port, |client| {
-            let reply = wait_for("the replica serves", || match client.try_call(&read) {
-                Ok(reply) if reply.is_error() && !self.is_over.load(Relaxed) => None,
-                outcome => Some(outcome.ok().filter(|reply| !reply.is_error())),
-            })?;
-            let seen: Vec<_> = reply.items().iter().map(generation_of).collect();
-            assert!(seen.iter().all(|&generation| generation == seen[0]), "a part: {seen:?}");
-            assert!(seen[0] >= latest, "the replica went back from {latest} to {}", seen[0]);
-            latest = seen[0];
-            self.sightings.fetch_add(1, Relaxed);
-            Some(())
-        });
-    }
-
-    fn await_batches(&self, count: usize) {
-        let wanted = self.batches.load(Relaxed) + count;
-        eventually("the writers go on", || self.batches.load(Relaxed) >= wanted);
-    }
+fn watch(traffic: &Traffic, port: u16, tag: &str, sightings: &AtomicUsize) {
+    let read: Vec<_> = ["MGET".to_owned()].into_iter().chain(witnesses(tag)).collect();
+    let generation_of =
+        |value: &Value| if value.is_nil() { 0 } else { value.text().trim().parse().unwrap() };
+    let mut latest: usize = 0;
+    traffic.repeat(port, |client| {
+        let reply = wait_for("the replica serves", || match client.try_call(&read) {
+            Ok(reply) if reply.is_error() && !traffic.is_over() => None,
+            outcome => Some(outcome.ok().filter(|reply| !reply.is_error())),
+        })?;
+        let seen: Vec<_> = reply.items().iter().map(generation_of).collect();
+        assert!(seen.iter().all(|&generation| generation == seen[0]), "a part: {seen:?}");
+        assert!(seen[0] >= latest, "the replica went back from {latest} to {}", seen[0]);
+        latest = seen[0];
+        sightings.fetch_add(1, Relaxed);
+        Some(())
+    });
 }
 
 /// Kills a worker, the supervisor, or all at once, and has the server come back.
@@ -175,16 +119,16 @@ fn storm(shards: usize, skew_seconds: i32, seed: u64) {
         skewed(following(node(shards), proxy.port()), skew_seconds, dir.path()).start(),
         following(node(shards), primary.link_port()).start(),
     ];
-    let traffic = &Traffic::default();
+    let (traffic, sightings) = (&Traffic::default(), &AtomicUsize::new(0));
     thread::scope(|scope| {
-        let _ending = Ending(traffic);
+        let _ending = traffic.ending();
         for shard in 0..shards {
             let (port, tag, rng) = (primary.port_of(shard), primary.key("", shard), rng.fork());
             for replica in &replicas {
                 let (port, tag) = (replica.port(), tag.clone());
-                scope.spawn(move || traffic.watch(port, &tag));
+                scope.spawn(move || watch(traffic, port, &tag, sightings));
             }
-            scope.spawn(move || traffic.write(port, &tag, shards == 1, rng));
+            scope.spawn(move || write(traffic, port, &tag, shards == 1, rng));
         }
         for blow in 0..BLOWS {
             traffic.await_batches(rng.usize(1..8));
@@ -208,7 +152,7 @@ fn storm(shards: usize, skew_seconds: i32, seed: u64) {
         traffic.await_batches(4);
     });
     replicas.iter().for_each(|replica| catch_up(&primary, replica));
-    assert!(traffic.sightings.load(Relaxed) > 0 && primary.client().run("DBSIZE").integer() > 0);
+    assert!(sightings.load(Relaxed) > 0 && primary.client().run("DBSIZE").integer() > 0);
     // What a replica has stored must be what it served.
     proxy.close();
     replicas[0].restart();
