@@ -6,6 +6,7 @@ pub mod data_dir;
 pub mod disk;
 pub mod link;
 pub mod logging;
+pub mod pasted;
 pub mod settings;
 pub mod sys;
 pub mod tls;

@@ -133,10 +133,19 @@ impl PemFile {
         Ok(())
     }
 
+    /// The parser passes over a section whose first line has anything before it: a byte order mark,
+    /// an indent, or the end of a file that was joined to it without a line break.
+    fn text(&self) -> String {
+        let text = String::from_utf8_lossy(&self.contents).replace('\u{feff}', "");
+        let text = text.replace("----------BEGIN", "-----\n-----BEGIN");
+        text.split(['\r', '\n']).flat_map(|line| [line.trim(), "\n"]).collect()
+    }
+
     fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, BadFile> {
-        match CertificateDer::pem_slice_iter(&self.contents).collect::<Result<Vec<_>, _>>() {
+        match CertificateDer::pem_slice_iter(self.text().as_bytes()).collect::<Result<Vec<_>, _>>()
+        {
             Ok(certificates) if !certificates.is_empty() => Ok(certificates),
-            Ok(_) => Err(self.blame("holds no PEM certificate")),
+            Ok(_) => Err(self.lacks("certificate")),
             Err(_) => Err(self.damaged()),
         }
     }
@@ -147,15 +156,30 @@ impl PemFile {
     }
 
     fn private_key(&self) -> Result<PrivateKeyDer<'static>, BadFile> {
-        PrivateKeyDer::from_pem_slice(&self.contents).map_err(|error| match error {
-            pem::Error::NoItemsFound => self.blame("holds no PEM private key without a passphrase"),
+        PrivateKeyDer::from_pem_slice(self.text().as_bytes()).map_err(|error| match error {
+            pem::Error::NoItemsFound => self.lacks("private key without a passphrase"),
             _ => self.damaged(),
         })
     }
 
+    fn lacks(&self, section: &str) -> BadFile {
+        let cause = match self.contents[..] {
+            // The tag of an ASN.1 sequence.
+            [0x30, ..] => ": it is binary, as DER and PKCS#12 are; convert it with openssl",
+            _ if self.contents.starts_with(b"LS0tLS1CRUdJT") => {
+                ": it is PEM in another layer of Base64; decode it"
+            }
+            _ if self.contents.contains(&0) => {
+                ": it has NUL bytes, as UTF-16 text does; save it as UTF-8"
+            }
+            _ => "",
+        };
+        self.blame(format!("holds no PEM {section}{cause}"))
+    }
+
     /// Leaves out the parser's own words, which can quote the file.
     fn damaged(&self) -> BadFile {
-        self.blame("holds PEM that is damaged or cut short")
+        self.blame("holds PEM that is damaged or cut short, or has lost its line breaks")
     }
 
     fn unusable(&self, cause: impl Display) -> BadFile {
@@ -164,5 +188,49 @@ impl PemFile {
 
     fn blame(&self, cause: impl Into<String>) -> BadFile {
         BadFile { setting: self.setting.clone(), path: self.path.clone(), cause: cause.into() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CERTIFICATE: &str =
+        "-----BEGIN CERTIFICATE-----\nAAEC\nAwQF\n-----END CERTIFICATE-----\n";
+
+    fn file(contents: impl Into<Vec<u8>>) -> PemFile {
+        PemFile { setting: "tls_cert".into(), path: "a.pem".into(), contents: contents.into() }
+    }
+
+    #[test]
+    fn every_section_is_read_however_the_file_was_saved() {
+        for saved in [
+            CERTIFICATE.to_owned(),
+            CERTIFICATE.trim_end().to_owned(),
+            format!("\u{feff}{CERTIFICATE}"),
+            format!("Bag Attributes\n{CERTIFICATE}"),
+            CERTIFICATE.replace('\n', "\r\n"),
+            CERTIFICATE.replace('\n', "\r"),
+            CERTIFICATE.replace('\n', " \n\t"),
+        ] {
+            let expected = [0; 2].map(|_| CertificateDer::from(vec![0, 1, 2, 3, 4, 5]));
+            assert_eq!(file(saved.repeat(2)).certificates().unwrap(), expected, "{saved:?}");
+            let key = file(saved.replace("CERTIFICATE", "PRIVATE KEY")).private_key().unwrap();
+            assert_eq!(key.secret_der(), [0, 1, 2, 3, 4, 5]);
+        }
+    }
+
+    #[test]
+    fn another_form_is_called_what_it_is() {
+        for (contents, cause) in [
+            (CERTIFICATE.encode_utf16().flat_map(u16::to_le_bytes).collect(), "UTF-16"),
+            (vec![0x30, 0x82, 1, 0], "DER"),
+            (b"LS0tLS1CRUdJTiBD".to_vec(), "Base64"),
+            (CERTIFICATE.replace('\n', "\\n").into(), "line breaks"),
+            (format!("# {CERTIFICATE}").into(), "no PEM certificate"),
+        ] {
+            let complaint = file(contents).certificates().unwrap_err().to_string();
+            assert!(complaint.contains(cause), "{complaint}");
+        }
     }
 }

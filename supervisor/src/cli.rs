@@ -3,13 +3,14 @@
 //! Invariant: no file is written unless the settings are valid.
 
 use std::env;
+use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use ruvio_shared::control::Change;
 use ruvio_shared::settings::{
-    CONFIG_VARIABLE, Layers, REDIS_ADDRESS_NAMES, SETTINGS, Setting, Settings,
+    CONFIG_VARIABLE, Layers, REDIS_ADDRESS_NAMES, SETTINGS, Setting, Settings, parse_path,
 };
 use ruvio_worker::Listing;
 
@@ -36,7 +37,7 @@ pub(crate) struct Invocation {
 /// flag end the process.
 pub(crate) fn read() -> anyhow::Result<Invocation> {
     let flags = ruvio_about::matches(command());
-    let file = ConfigFile::find(named_config(&flags))?;
+    let file = ConfigFile::find(named_config(&flags)?)?;
 
     let mut layers = Layers::default();
     layers.apply_file(file.path(), file.text());
@@ -80,10 +81,15 @@ fn warn_unless_private(path: &Path) {
     }
 }
 
-fn named_config(flags: &ArgMatches) -> Option<PathBuf> {
-    let from_variable =
-        || env::var_os(CONFIG_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
-    flags.get_one(CONFIG).cloned().or_else(from_variable)
+/// A garbled name would get a new file, and the server would run without the settings that were meant.
+fn named_config(flags: &ArgMatches) -> anyhow::Result<Option<PathBuf>> {
+    let is_filled = |path: &OsString| !path.as_encoded_bytes().trim_ascii().is_empty();
+    let from_variable = || env::var_os(CONFIG_VARIABLE).filter(is_filled).map(PathBuf::from);
+    let named: Option<PathBuf> = flags.get_one(CONFIG).cloned().or_else(from_variable);
+    let Some(text) = named.as_deref().and_then(Path::to_str) else { return Ok(named) };
+    parse_path(text).map(Some).map_err(|fix| {
+        anyhow::anyhow!("the config file (--{CONFIG}, {CONFIG_VARIABLE}) cannot be {text:?}; {fix}")
+    })
 }
 
 fn command() -> Command {

@@ -142,6 +142,20 @@ fn a_missing_file_is_created_with_the_defaults_alone() {
 }
 
 #[test]
+fn a_garbled_name_does_not_get_a_new_file() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("cache.toml"), "shards = 0").unwrap();
+    for (name, cause) in [
+        ("cache.toml\r", "line 1"),
+        ("\"cache.toml\"", "a quote"),
+        ("~/cache.toml", "begin with ~"),
+    ] {
+        assert_stops_with(sandbox.ruvio(&[]).env("RUVIO_CONFIG", name), cause);
+    }
+    assert_eq!(sandbox.directory.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
 fn a_file_that_cannot_be_created_only_warns() {
     let sandbox = Sandbox::new();
     symlink("unmounted", sandbox.path("etc")).unwrap();

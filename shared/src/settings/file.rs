@@ -8,6 +8,7 @@ use super::REDIS_ADDRESS_NAMES;
 use super::SETTINGS;
 use super::layers::{Layers, nearest};
 use super::users::USERS_KEY;
+use crate::pasted::{LOOKALIKE, has_lookalike};
 
 /// Reading stops after this many problems, so that the wrong file does not flood the log.
 const MAX_PROBLEMS: usize = 50;
@@ -15,6 +16,17 @@ const MAX_PROBLEMS: usize = 50;
 /// Keys that still work, each with the key that replaced it.
 const OLDER_KEYS: &[(&str, &str)] =
     &[("persistence.experimental_sync_worker", "persistence.sync_worker")];
+
+/// Directives of a redis.conf, each with the key that does its job.
+const REDIS_KEYS: &[(&str, &str)] = &[
+    ("aclfile", "security.acl_file"),
+    ("appendfsync", "persistence.profile"),
+    ("appendonly", "persistence.profile"),
+    ("dir", "persistence.data_dir"),
+    ("maxclients", "connections.max_global"),
+    ("replicaof", "replication.primary"),
+    ("save", "persistence.snapshot_interval_ms"),
+];
 
 struct Entry<'a> {
     /// Where its key starts in the text.
@@ -35,8 +47,8 @@ impl Layers {
             Err(error) => {
                 // The error's own rendering quotes the line, which may hold a password.
                 let offset = error.span().map_or(0, |span| span.start);
-                let (source, hint) =
-                    (source(offset), lookalike_hint(text, offset).unwrap_or_default());
+                let hint = likely_cause(text, offset).map(|cause| format!("; {cause}"));
+                let (source, hint) = (source(offset), hint.unwrap_or_default());
                 self.problems
                     .push(format!("{source} is not valid TOML: {}{hint}", error.message()));
                 return;
@@ -84,20 +96,33 @@ impl Layers {
     }
 }
 
-/// Names a character near `offset` that is easily taken for another, such as a pasted no-break
-/// space or curly quote.
-fn lookalike_hint(text: &str, offset: usize) -> Option<String> {
-    let line_start = text.get(..offset)?.rfind('\n').map_or(0, |newline| newline + 1);
-    let before_comment = text[line_start..].split(['\n', '#']).next()?;
-    if before_comment.contains("pass") || before_comment.contains('>') {
-        // The character may be part of a password.
-        return None;
+/// What is wrong with the line of a syntax error, where the parser's words would not tell.
+fn likely_cause(text: &str, offset: usize) -> Option<String> {
+    let text_before = text.get(..offset)?;
+    let line_start = text_before.rfind('\n').map_or(0, |newline| newline + 1);
+    let line = text[line_start..].split(['\n', '#']).next()?;
+    let line = line.strip_prefix('\u{feff}').filter(|_| line_start == 0).unwrap_or(line);
+    let may_hold_password = ["pass", "token", ">"].iter().any(|sign| line.contains(sign));
+    match line.chars().find(|c| !c.is_ascii()) {
+        _ if is_directive(line) => Some(
+            "write key = value, as Ruvio does not read a redis.conf or an ACL file here".into(),
+        ),
+        Some(stranger) if !may_hold_password => Some(format!(
+            "the line has the character U+{:04X}, so retype it in ASCII",
+            u32::from(stranger)
+        )),
+        _ => {
+            has_lookalike(line).then(|| format!("the line has {LOOKALIKE}, so retype it in ASCII"))
+        }
     }
-    let stranger = before_comment.trim_start_matches('\u{feff}').chars().find(|c| !c.is_ascii())?;
-    Some(format!(
-        "; the line has the character U+{:04X}, so retype it in ASCII",
-        u32::from(stranger)
-    ))
+}
+
+/// Whether `line` is a name and then its arguments, as in Redis's files.
+fn is_directive(line: &str) -> bool {
+    line.trim().split_once([' ', '\t']).is_some_and(|(name, arguments)| {
+        name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
+            && !arguments.trim_start().starts_with('=')
+    })
 }
 
 /// The keys of `table`, with those of the sections we know in place of the sections.
@@ -149,6 +174,16 @@ fn sections() -> impl Iterator<Item = &'static str> {
     keys().filter_map(|key| Some(key.split_once('.')?.0))
 }
 
+/// The key whose flag, variable or counterpart in Redis is `name`, in lower case with underscores.
+fn key_also_called(name: &str) -> Option<&'static str> {
+    let ours = SETTINGS.iter().find(|setting| {
+        setting.name.replace('-', "_") == name
+            || setting.variables.iter().any(|variable| variable.eq_ignore_ascii_case(name))
+    });
+    let theirs = || REDIS_KEYS.iter().find(|&&(directive, _)| directive == name);
+    ours.map(|setting| setting.key).or_else(|| theirs().map(|&(_, key)| key))
+}
+
 fn fix_for_unknown(key: &str) -> String {
     if sections().any(|section| section == key) {
         return format!("write it as the section header [{key}]");
@@ -158,7 +193,8 @@ fn fix_for_unknown(key: &str) -> String {
     }
     let field =
         |key: &str| key.rsplit('.').next().unwrap_or(key).to_ascii_lowercase().replace('-', "_");
-    match nearest(key, keys().chain(sections()), field) {
+    let near = key_also_called(&field(key));
+    match near.or_else(|| nearest(key, keys().chain(sections()), field)) {
         None => "remove it, or see ruvio --help for the settings".to_owned(),
         Some(near) if sections().any(|section| section == near) => {
             format!("did you mean [{near}]?")

@@ -4,6 +4,7 @@ use toml::Value;
 
 use super::syntax::Syntax;
 use super::{Layers, Mode, Settings};
+use crate::pasted;
 use crate::slot::ShardId;
 
 /// CURRENT holds the patterns, and every key of every request is tried against them.
@@ -17,7 +18,11 @@ impl Syntax<Vec<String>> for Globs {
             return Some(Vec::new());
         }
         let globs = Vec::from_iter(text.split(',').map(|glob| glob.trim().to_owned()));
-        (text.len() <= MAX_LIST_BYTES && !globs.iter().any(String::is_empty)).then_some(globs)
+        // A variable that is spelled as in the file would give globs that match no key.
+        let is_bare = |glob: &String| {
+            !glob.is_empty() && !glob.trim_start_matches(['[', ' ']).starts_with(pasted::is_quote)
+        };
+        (text.len() <= MAX_LIST_BYTES && globs.iter().all(is_bare)).then_some(globs)
     }
 
     fn to_toml(&self, globs: &Vec<String>) -> Option<Value> {
@@ -25,7 +30,9 @@ impl Syntax<Vec<String>> for Globs {
     }
 
     fn describe(&self) -> String {
-        format!("a list of globs, none of them empty, of {MAX_LIST_BYTES} bytes in all at most")
+        format!(
+            "a list of globs, none of them empty or with quotes of its own, of {MAX_LIST_BYTES} bytes in all at most"
+        )
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 
 use super::{SETTINGS, Setting, Settings, UserEntry};
+use crate::pasted;
 
 /// Names the config file when no flag does.
 pub const CONFIG_VARIABLE: &str = "RUVIO_CONFIG";
@@ -38,20 +39,24 @@ impl Layers {
     }
 
     /// Applies the `RUVIO_*` variables of an environment. An empty one counts as unset, because
-    /// that is what a container file makes of a variable that nobody filled in.
+    /// that is what a container file makes of a variable that nobody filled in. A file of
+    /// variables that was saved on Windows adds a byte order mark and carriage returns.
     pub fn apply_variables(&mut self, environment: impl IntoIterator<Item = (OsString, OsString)>) {
         let variables: BTreeMap<String, String> = environment
             .into_iter()
             .map(|(name, value)| {
-                (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned())
+                let name = name.to_string_lossy().trim_start_matches('\u{feff}').to_owned();
+                (name, value.to_string_lossy().into_owned())
             })
-            .filter(|(name, value)| name.starts_with(VARIABLE_PREFIX) && !value.is_empty())
+            .filter(|(name, _)| name.to_ascii_uppercase().starts_with(VARIABLE_PREFIX))
+            .filter(|(_, value)| !value.is_empty())
             .collect();
 
         for setting in SETTINGS {
-            if let Some((name, text)) =
-                setting.variables.iter().find_map(|&name| variables.get_key_value(name))
-            {
+            // A blank password must not leave the server open.
+            let is_filled = |text: &str| (setting.is_secret)() || !text.trim().is_empty();
+            let mut set = setting.variables.iter().filter_map(|&it| variables.get_key_value(it));
+            if let Some((name, text)) = set.find(|(_, text)| is_filled(text)) {
                 self.assign(setting, text, format!("variable {name}"));
             }
         }
@@ -96,6 +101,10 @@ impl Layers {
                 setting.key,
                 (setting.accepts)()
             ));
+        } else if let Some(stowaway) = pasted::stowaway(text).filter(|_| is_secret) {
+            let key = setting.key;
+            self.warnings
+                .push(format!("{key} ({source}) has {stowaway}, which clients must send too"));
         }
         self.sources.insert(setting.key, source);
     }
@@ -113,7 +122,7 @@ impl Layers {
     /// Not a refusal: Kubernetes gives every pod variables such as `RUVIO_PORT` once a service is
     /// named `ruvio`.
     fn warn_of_unknown_variable(&mut self, name: &str) {
-        let unprefixed = |name: &str| name[VARIABLE_PREFIX.len()..].to_owned();
+        let unprefixed = |name: &str| name[VARIABLE_PREFIX.len()..].to_ascii_uppercase();
         let hint = nearest(name, known_variables(), unprefixed)
             .map(|known| format!("; did you mean {known}?"));
         self.warnings.push(format!(

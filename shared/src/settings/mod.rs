@@ -34,6 +34,7 @@ pub use layers::{CONFIG_VARIABLE, InvalidSettings, Layers};
 pub use render::default_file;
 pub use replication::{MAX_REPLICAS, Remote, Role};
 pub use secret::Secret;
+pub use syntax::parse_path;
 pub use table::*;
 pub use users::UserEntry;
 

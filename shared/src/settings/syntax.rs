@@ -9,6 +9,7 @@ use clap::ValueEnum;
 use toml::Value;
 
 use super::Mode;
+use crate::pasted;
 
 /// One way to spell a `T`. What `to_toml` writes, `parse` reads back.
 pub(super) trait Syntax<T> {
@@ -167,11 +168,12 @@ pub(super) struct FilePath;
 
 impl Syntax<PathBuf> for FilePath {
     fn parse(&self, text: &str) -> Option<PathBuf> {
-        // Bytes that were not UTF-8 have been replaced, and only a shell expands a tilde. Either
-        // way the data would go somewhere other than where it was meant to.
+        // Bytes that were not UTF-8 have been replaced, and only a shell expands a tilde or takes
+        // quotes away. The data would go somewhere other than where it was meant to.
         let is_garbled =
             text.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER);
-        (!text.is_empty() && !text.starts_with('~') && !is_garbled).then(|| text.into())
+        let needs_shell = text.starts_with('~') || text.starts_with(pasted::is_quote);
+        (!text.is_empty() && !needs_shell && !is_garbled).then(|| text.into())
     }
 
     fn to_toml(&self, path: &PathBuf) -> Option<Value> {
@@ -179,8 +181,13 @@ impl Syntax<PathBuf> for FilePath {
     }
 
     fn describe(&self) -> String {
-        "a path in printable UTF-8 that does not begin with ~".to_owned()
+        "a path in printable UTF-8 that does not begin with ~ or a quote".to_owned()
     }
+}
+
+/// Reads a path as the settings spell theirs, or says how they do.
+pub fn parse_path(text: &str) -> Result<PathBuf, String> {
+    FilePath.parse(text.trim()).ok_or_else(|| format!("use {}", FilePath.describe()))
 }
 
 /// An address to listen on. Port 0 is refused, because other shards' ports are counted from it.

@@ -282,6 +282,57 @@ fn the_default_file_holds_the_defaults_however_it_is_saved() {
 }
 
 #[test]
+fn spacing_and_line_ends_do_not_matter() {
+    let clean = "shards = 2\n[persistence]\nprofile = 'always'\n";
+    for saved in [
+        "\u{feff}shards=2\r\n\r\n[persistence]\r\nprofile='always'",
+        "\tshards\t=\t2 \n  [ persistence ]  # Café\n  profile = \" ALWAYS \"\n\n\n",
+    ] {
+        assert_eq!(merge(saved, &[]).unwrap(), merge(clean, &[]).unwrap());
+    }
+}
+
+#[test]
+fn a_file_that_was_pasted_or_meant_for_redis_is_called_so() {
+    for (file, cause) in [
+        ("# Redis\n\nbind 127.0.0.1 -::1\nport 6379", "redis.conf"),
+        ("\u{feff}requirepass\ta=b", "redis.conf"),
+        ("user default on nopass", "ACL file"),
+        ("address = “127.0.0.1:7000”", "U+201C"),
+        ("[security]\nrequirepass = “a”", "a curly quote"),
+        ("[security]\nrequirepass\u{a0}= 'a'", "an invisible character"),
+        ("shards = 1\n\u{feff}key_stats = true", "U+FEFF"),
+        ("shards = 1\rkey_stats = true", "carriage return"),
+        ("maxmemory = '2gb'", "max_process_bytes under [memory]"),
+        ("appendonly = 'yes'", "profile under [persistence]"),
+        ("RUVIO_ADDR = '127.0.0.1:7000'", "did you mean address"),
+        ("[Security]", "did you mean [security]"),
+    ] {
+        assert_refused(file, &[], cause);
+    }
+}
+
+#[test]
+fn what_a_file_of_variables_adds_is_dropped_or_named() {
+    let file = "security.acl_file = 'users.acl'";
+    let saved = ["\u{feff}RUVIO_SHARDS=2\r", "RUVIO_ACL_FILE=\r", "RUVIO_DATABASES= "];
+    assert_eq!(merge(file, &saved).unwrap(), merge(file, &["RUVIO_SHARDS=2"]).unwrap());
+    for quoted in ["DATA_DIR=\"/data\"", "ACL_FILE=“a”", "HOT_KEYS=['a*']", "HOT_KEYS=\"a*,b*\""]
+    {
+        assert_refused("", &[&format!("RUVIO_{quoted}")], "quote");
+    }
+    assert_warns(&["ruvio_requirepass=a"], "did you mean RUVIO_REQUIREPASS?");
+    for (password, stowaway) in
+        [("a\n", "line break"), ("\r", "line break"), ("'a'", "quotes"), ("a\u{200b}", "invisible")]
+    {
+        let variable = format!("RUVIO_REQUIREPASS={password}");
+        assert_warns(&[&variable], stowaway);
+        assert_eq!(settings("", &[&variable]).security.requirepass.expose(), password);
+    }
+    assert!(merge("", &["RUVIO_REQUIREPASS=it's “é” – 1"]).unwrap().1.is_empty());
+}
+
+#[test]
 fn generated_files_match_the_table() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     let manual = fs::read_to_string(root.join("docs/configuration.md")).unwrap();

@@ -9,6 +9,7 @@ use std::path::Path;
 
 use ruvio_shared::control::{Change, Namespace};
 use ruvio_shared::disk::write_private_file;
+use ruvio_shared::pasted::{LOOKALIKE, has_lookalike, stowaway};
 use ruvio_shared::settings::{Settings, UserEntry};
 
 use super::rule::{BadRule, has_no_break_space, words};
@@ -86,6 +87,7 @@ impl Listing {
 struct Draft {
     users: BTreeMap<Vec<u8>, User>,
     problems: Vec<String>,
+    warnings: Vec<String>,
 }
 
 impl Draft {
@@ -100,6 +102,10 @@ impl Draft {
         } else if self.users.contains_key(name) {
             return self.refuse(source, &format!("Duplicate user '{shown}' found"));
         }
+        if let Some(doubt) = doubt(name, rules).filter(|_| self.warnings.len() < MAX_PROBLEMS) {
+            self.warnings
+                .push(format!("{source}: user '{shown}', {doubt}, which counts as part of it"));
+        }
         match User::new(name).with(rules) {
             Ok(user) => drop(self.users.insert(name.into(), user)),
             Err(bad) => self.refuse(source, &format!("user '{shown}', {}", locate(&bad, rules))),
@@ -113,7 +119,7 @@ impl Draft {
     }
 
     fn finish(mut self, settings: &Settings) -> Result<Listing, InvalidUsers> {
-        let mut warnings = Vec::new();
+        let mut warnings = self.warnings;
         let default =
             self.users.entry(DEFAULT_USER.into()).or_insert_with(|| User::implicit(settings));
         match required_password(settings) {
@@ -144,6 +150,17 @@ impl Draft {
     }
 }
 
+/// Points at a name, password or pattern that is valid, but is hardly what its writer meant.
+fn doubt(name: &[u8], rules: &[&[u8]]) -> Option<String> {
+    let in_name = stowaway(&String::from_utf8_lossy(name)).map(|it| format!("the name has {it}"));
+    let in_rule = |(index, rule): (usize, &&[u8])| {
+        let rule = String::from_utf8_lossy(rule);
+        let (_, operand) = rule.split_once(['>', '~', '&'])?;
+        Some(format!("rule {} has {}", index + 1, stowaway(operand)?))
+    };
+    in_name.or_else(|| rules.iter().enumerate().find_map(in_rule))
+}
+
 /// Says which of `rules` is bad, and why. It is quoted only if it is plainly about rights, and
 /// cannot be the rest of a password with a space in it.
 fn locate(bad: &BadRule, rules: &[&[u8]]) -> String {
@@ -151,6 +168,12 @@ fn locate(bad: &BadRule, rules: &[&[u8]]) -> String {
     let follows_password = matches!(rules[..*position], [.., [b'>' | b'<', ..]]);
     match rule[..] {
         [] => flaw.to_string(),
+        _ if rule == b"#<redacted>" => {
+            format!("rule {}: ACL LIST hides passwords; write the file with ACL SAVE", position + 1)
+        }
+        _ if has_lookalike(&String::from_utf8_lossy(rule)) => {
+            format!("rule {}: {flaw}; it has {LOOKALIKE}, so retype it in ASCII", position + 1)
+        }
         [b'+' | b'-' | b'~' | b'%' | b'&', ..] if !follows_password => {
             format!("rule {} ({}): {flaw}", position + 1, rule.escape_ascii())
         }
@@ -175,11 +198,12 @@ fn read_text(path: &Path) -> io::Result<Vec<u8>> {
     }
 }
 
-/// A bare carriage return ends a line too, or a comment would hide the users after it.
+/// A bare carriage return ends a line too, or a comment would hide the users after it. Files that
+/// were joined have a byte order mark each.
 fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     (text.split(|&byte| byte == b'\n'))
         .flat_map(|line| line.trim_ascii_end().split(|&byte| byte == b'\r'))
+        .map(|line| line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line))
 }
 
 impl User {

@@ -55,3 +55,29 @@ fn a_no_break_space_is_named_unless_it_is_in_a_comment() {
     assert_eq!(problem("#_users\nuser a on # the_first"), None);
     assert!(User::new(b"u").with(&["~a\u{a0}b".as_bytes()]).is_err(), "it would not load again");
 }
+
+#[test]
+fn what_was_pasted_into_a_file_is_dropped_or_named() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let remarks = |text: &[u8]| {
+        std::fs::write(&file, text).unwrap();
+        let listing = Listing::read(file.path(), &Default::default());
+        listing.map_or_else(|problems| problems.to_string(), |listing| listing.warnings.concat())
+    };
+    for (text, remark) in [
+        ("user \"a\" on", "the name has quotes around it"),
+        ("user a on >“hunter2”", "user 'a', rule 2 has quotes around it"),
+        ("user a %R~'a:*'", "rule 1 has quotes around it"),
+        ("user a >hunter2\u{200b}", "rule 1 has an invisible character"),
+        ("user a +@all ~a\u{3000}-get", "rule 2 has an invisible character"),
+        ("user a +@all –flushall", "rule 2: Syntax error; it has a curly quote, a long dash"),
+        ("user a on #<redacted>", "ACL SAVE"),
+        ("port 6379", "must begin with `user`"),
+    ] {
+        let said = remarks(text.as_bytes());
+        assert!(said.contains(remark) && !said.contains("hunter2"), "{said}");
+    }
+    assert_eq!(remarks("\u{feff}user a >it's ~é\r\n\u{feff}user b".as_bytes()), "");
+    let utf16 = Vec::from_iter("user a".encode_utf16().flat_map(u16::to_be_bytes));
+    assert!(remarks(&utf16).contains("UTF-16"));
+}
