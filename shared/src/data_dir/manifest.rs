@@ -7,6 +7,8 @@ use crate::slot::ShardId;
 
 /// The least that a new history skips: half a year of a million records a second.
 const HISTORY_GAP: u64 = 1 << 44;
+/// A new directory begins at one to two times this, which leaves half a gap below any successor.
+const FIRST_GAP: u64 = HISTORY_GAP / 4;
 const WORD_BYTES: usize = size_of::<u64>();
 
 /// One shard's newest checkpoint.
@@ -32,9 +34,15 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    /// The manifest of a new directory.
+    /// Empty shards at sequence 0.
     pub fn new(shards: u16, history: u64) -> Self {
         Self { history, shards: vec![Published::default(); shards.into()], hot_keys: Vec::new() }
+    }
+
+    /// The manifest of a new directory. Its sequences begin at random, so that no position in a
+    /// directory that was there before looks valid.
+    pub fn first(shards: u16, random: u64) -> Self {
+        Self::new(shards, random).starting_at(Self::start_of_first(random))
     }
 
     /// Empty shards in a new history, whose sequences lie far beyond `highest_sequence`, so that no
@@ -42,8 +50,23 @@ impl Manifest {
     /// successors of one backup apart.
     pub fn successor(shards: u16, highest_sequence: u64, random: u64) -> Self {
         let sequence = highest_sequence.saturating_add(HISTORY_GAP + random % HISTORY_GAP);
-        let empty = Published { sequence, ..Published::default() };
-        Self { history: random, shards: vec![empty; shards.into()], hot_keys: Vec::new() }
+        Self::new(shards, random).starting_at(sequence)
+    }
+
+    fn starting_at(mut self, sequence: u64) -> Self {
+        self.shards.fill(Published { sequence, ..Published::default() });
+        self
+    }
+
+    fn start_of_first(history: u64) -> u64 {
+        FIRST_GAP + history % FIRST_GAP
+    }
+
+    /// The sequence before the first write that a directory ever had, given its `history` and a
+    /// sequence in it. It is 0 in one that began there, and after a first history has ended.
+    pub fn beginning(history: u64, sequence: u64) -> u64 {
+        let start = Self::start_of_first(history);
+        if (start..HISTORY_GAP).contains(&sequence) { start } else { 0 }
     }
 
     /// How many of its entries are not the hot partition's.

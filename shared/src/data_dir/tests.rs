@@ -76,6 +76,18 @@ fn a_later_version_is_refused_as_such() {
 }
 
 #[test]
+fn a_new_directory_starts_at_random_and_below_every_successor() {
+    let starts = [0, 1, u64::MAX].map(|random| {
+        let start = Manifest::first(2, random).shards[1].sequence;
+        assert!(Manifest::is_in_first_history(start + (1 << 43)));
+        let beginnings = [start + 9, 9, 1 << 44].map(|last| Manifest::beginning(random, last));
+        assert_eq!(beginnings, [start, 0, 0]);
+        start
+    });
+    assert!(starts.is_sorted_by(|a, b| a < b));
+}
+
+#[test]
 fn a_successor_starts_empty_and_far_ahead() {
     for random in [0, 1, u64::MAX] {
         let next = Manifest::successor(3, 1000, random);

@@ -119,7 +119,8 @@ fn initialize(dir: &DataDir, settings: &Settings) -> Result<Manifest> {
         );
     }
     let hot_keys = settings.hot_patterns().to_vec();
-    let manifest = Manifest { hot_keys, ..Manifest::new(settings.partitions(), getrandom::u64()?) };
+    let manifest =
+        Manifest { hot_keys, ..Manifest::first(settings.partitions(), getrandom::u64()?) };
     dir.publish(&manifest)?;
     Ok(manifest)
 }
@@ -238,7 +239,11 @@ mod tests {
     fn a_directory_without_keys_changes_its_shard_count() {
         let (_, dir, old) = prepared(0);
         let new = prepare(&dir, 3).unwrap();
-        assert!(new.history != old.history && new.shards.len() == 3 && new.shards[0].sequence > 0);
+        assert!(
+            new.history != old.history
+                && new.shards.len() == 3
+                && new.shards[0].sequence > old.shards[0].sequence
+        );
     }
 
     #[test]

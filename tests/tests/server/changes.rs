@@ -31,6 +31,14 @@ fn subscriber(server: &Ruvio, options: &str) -> Client {
     client
 }
 
+/// The cursor of a shard's `record`, counted from the beginning of its data directory.
+#[track_caller]
+pub(crate) fn cursor_at(server: &Ruvio, shard: usize, record: u64) -> String {
+    let mut client = server.client_of(shard % server.shard_count());
+    let beginning = subscribe(&mut client, &format!("FROM {shard}:0"));
+    format!("{shard}:{}", beginning.split_once(':').unwrap().1.parse::<u64>().unwrap() + record)
+}
+
 fn words(frame: &Value) -> Vec<String> {
     let (Value::Array(items) | Value::Push(items)) = frame else { panic!("{frame} is no frame") };
     let word = |item: &Value| match item {
@@ -85,7 +93,8 @@ fn each_write_has_its_type_and_only_a_whole_value_is_shown() {
     let mut writer = server.client();
     writer.run("SET before 1");
     let mut streams = [server.client(), server.client().resp3()];
-    streams.iter_mut().for_each(|stream| assert_eq!(subscribe(stream, "VALUES"), "0:1"));
+    let start = cursor_at(&server, 0, 1);
+    streams.iter_mut().for_each(|stream| assert_eq!(subscribe(stream, "VALUES"), start));
     let cases: &[(&str, &[&str])] = &[
         ("SET s 1 EX 100; INCR s", &["0 put s 1", "0 put s 2"]),
         ("MSET a x b y a z", &["0 put b y", "0 put a z"]),
@@ -117,9 +126,10 @@ fn each_write_has_its_type_and_only_a_whole_value_is_shown() {
 fn frames_are_arrays_in_resp2_and_pushes_in_resp3() {
     let server = logged().start();
     let (mut old, mut new) = (subscriber(&server, ""), server.client().resp3());
-    assert_eq!(new.run("CHANGES SUBSCRIBE FROM NOW"), Value::bulk("0:0"));
+    assert_eq!(new.run("CHANGES SUBSCRIBE FROM NOW"), Value::bulk(cursor_at(&server, 0, 0)));
+    let first = cursor_at(&server, 0, 1);
     server.client().run("SET k v");
-    let [change, at, put, key, cursor] = ["change", "0:1", "put", "k", "cursor"].map(Value::bulk);
+    let [change, at, put, key, cursor] = ["change", &first, "put", "k", "cursor"].map(Value::bulk);
     let event =
         |nil| vec![change.clone(), at.clone(), Value::Integer(0), put.clone(), key.clone(), nil];
     assert_eq!(old.read(), Value::Array(event(Value::NilBulk)));
@@ -142,9 +152,9 @@ fn filters_drop_events_but_the_cursor_moves() {
     let mut stream = subscriber(&server, "FROM 0:0 MATCH user:* TYPES DEL,put,flush");
     run_all(&mut server.client(), "SET other 1; SET user:1 a; SADD user:2 a; DEL user:2; FLUSHDB");
     expect(&mut stream, &["0 put user:1 nil", "0 del user:2 nil", "0 flush nil nil"]);
-    assert_eq!(words(&stream.read()), ["cursor", "0:5"]);
+    assert_eq!(words(&stream.read()), ["cursor", &cursor_at(&server, 0, 5)]);
     server.client().run("SET other 2");
-    assert_eq!(words(&stream.read()), ["cursor", "0:6"]);
+    assert_eq!(words(&stream.read()), ["cursor", &cursor_at(&server, 0, 6)]);
 }
 
 #[test]
@@ -154,7 +164,7 @@ fn only_what_is_durable_is_streamed_or_named() {
     writer.run("SET k v");
     assert!(stream.is_silent_for(Duration::from_millis(300)));
     // A new subscriber's first cursor forces a sync.
-    assert_eq!(subscribe(&mut server.client(), ""), "0:1");
+    assert_eq!(subscribe(&mut server.client(), ""), cursor_at(&server, 0, 1));
     expect(&mut stream, &["0 put k nil"]);
 }
 
@@ -163,9 +173,12 @@ fn each_shard_has_its_own_stream_whichever_port_took_the_write() {
     let server = logged().shards(2).start();
     let (mut stream, key) = (server.client_of(1), server.key("k", 1));
     assert!(stream.run("CHANGES SUBSCRIBE FROM 0:0").error().contains("this is shard 1"));
-    assert_eq!(subscribe(&mut stream, "FROM 1:0"), "1:0");
+    assert_eq!(subscribe(&mut stream, "FROM 1:NOW"), cursor_at(&server, 1, 0));
     run_all(&mut server.client(), &format!("SET {} v; SET {key} v", server.key("k", 0)));
-    assert_eq!(next_frame(&mut stream), ["change", "1:1", "0", "put", &key, "nil"]);
+    assert_eq!(
+        next_frame(&mut stream),
+        ["change", &cursor_at(&server, 1, 1), "0", "put", &key, "nil"]
+    );
 }
 
 #[test]
@@ -173,8 +186,8 @@ fn shard_0_streams_the_hot_partition_through_checkpoints_and_kills() {
     let server = logged().shards(2).env("RUVIO_HOT_KEYS", "*").start();
     assert!(server.client_of(1).run("CHANGES SUBSCRIBE FROM 2:NOW").error().contains("shard 1"));
     let (mut stream, mut writer) = (server.client(), server.client_of(1));
-    assert_eq!(subscribe(&mut stream, "FROM 2:NOW VALUES"), "2:0");
-    expect_resync(&server, "2:1", "beyond");
+    assert_eq!(subscribe(&mut stream, "FROM 2:NOW VALUES"), cursor_at(&server, 2, 0));
+    expect_resync(&server, &cursor_at(&server, 2, 1), "beyond");
     fill(&mut writer, 1000);
     writer.run("SAVE");
     (0..1000).for_each(|key| assert_eq!(next_frame(&mut stream)[4], key.to_string()));
@@ -185,9 +198,10 @@ fn shard_0_streams_the_hot_partition_through_checkpoints_and_kills() {
     eventually("the worker is dead", || !is_alive(pid));
     eventually("the partition is back", || !server.client().run("GET 0").is_error());
     run_all(&mut server.client(), "SET lock a; DEL lock");
-    assert_eq!(next_frame(&mut stream), ["change", "2:1001", "0", "put", "lock", "a"]);
+    let cursor = cursor_at(&server, 2, 1001);
+    assert_eq!(next_frame(&mut stream), ["change", &cursor, "0", "put", "lock", "a"]);
     expect(&mut stream, &["0 del lock nil"]);
-    expect(&mut subscriber(&server, "FROM 2:1001"), &["0 del lock nil"]);
+    expect(&mut subscriber(&server, &format!("FROM {cursor}")), &["0 del lock nil"]);
 }
 
 #[test]
@@ -246,15 +260,30 @@ fn a_replica_refuses_and_once_promoted_knows_no_old_cursor() {
 fn a_cursor_outside_the_log_gets_resync() {
     let server = logged().start();
     run_all(&mut server.client(), "SET a 1; SET b 2; SAVE");
+    let first = cursor_at(&server, 0, 1);
     eventually("the log is trimmed", || {
-        words(&subscriber(&server, "FROM 0:1").read())[0] == "resync" || {
+        words(&subscriber(&server, &format!("FROM {first}")).read())[0] == "resync" || {
             run_all(&mut server.client(), "SET a 1; SAVE");
             false
         }
     });
-    expect_resync(&server, "0:1", "older");
-    expect_resync(&server, "0:1000000", "beyond");
+    expect_resync(&server, &first, "older");
+    expect_resync(&server, "0:0", "older");
+    expect_resync(&server, &cursor_at(&server, 0, 1_000_000), "beyond");
     expect_resync(&server, &format!("0:{}", u64::MAX), "beyond");
+}
+
+#[test]
+fn a_cursor_of_a_directory_that_was_wiped_and_refilled_gets_resync() {
+    let mut server = logged().start();
+    fill(&mut server.client(), 2);
+    let cursor = subscribe(&mut server.client(), "");
+    server.stop();
+    std::fs::remove_dir_all(server.data_dir()).unwrap();
+    server.restart();
+    fill(&mut server.client(), 5);
+    expect_resync(&server, &cursor, "the cursor is");
+    expect(&mut subscriber(&server, "FROM 0:0"), &["0 put 0 nil"]);
 }
 
 #[test]
@@ -286,7 +315,7 @@ fn the_retained_window_outlasts_checkpoints_and_restarts() {
     fill(&mut server.client(), 20);
     server.client().run("SAVE");
     server.restart();
-    let mut stream = subscriber(&server, "FROM 0:5");
+    let mut stream = subscriber(&server, &format!("FROM {}", cursor_at(&server, 0, 5)));
     (5..20).for_each(|key| expect(&mut stream, &[&format!("0 put {key} nil")]));
 }
 
@@ -375,6 +404,7 @@ fn a_consumer_sees_every_change_once_through_disconnects_kills_and_restarts() {
     let mut server = logged().shards(2).env("RUVIO_CDC_RETAIN_BYTES", 1 << 30).start();
     let (ports, mut rng) = ([0, 1].map(|shard| server.port_of(shard)), fastrand::Rng::with_seed(7));
     let keys = [0, 1].map(|shard| server.key("counter", shard));
+    let beginnings = [0, 1].map(|shard| cursor_at(&server, shard, 0));
     let (is_writing, seen) = (AtomicBool::new(true), [0, 1].map(|_| AtomicI64::new(0)));
     let totals = [0, 1].map(|_| AtomicI64::new(i64::MAX));
     // If one thread fails, the others end by this time.
@@ -394,7 +424,7 @@ fn a_consumer_sees_every_change_once_through_disconnects_kills_and_restarts() {
         Ok(())
     };
     let consume = |shard: usize, mut rng: fastrand::Rng| {
-        let mut consumer = Consumer { cursor: format!("{shard}:0"), count: 0 };
+        let mut consumer = Consumer { cursor: beginnings[shard].clone(), count: 0 };
         while consumer.count < totals[shard].load(Relaxed) && Instant::now() < deadline {
             if consumer.visit(ports[shard], rng.usize(1..400)).is_err() {
                 thread::sleep(Duration::from_millis(5));

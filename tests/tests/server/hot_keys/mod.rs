@@ -179,14 +179,15 @@ fn shard_0_streams_the_changes_of_hot_keys() {
     let mut server = with_hot_keys("lock:*").env("RUVIO_CDC_RETAIN_BYTES", "1mb").start();
     assert!(server.client_of(1).run("CHANGES SUBSCRIBE FROM 2:NOW").is_error());
     let mut stream = server.client();
-    assert_eq!(stream.run("CHANGES SUBSCRIBE FROM 2:NOW").text(), "2:0");
+    let [start, first] = [0, 1].map(|record| crate::changes::cursor_at(&server, 2, record));
+    assert_eq!(stream.run("CHANGES SUBSCRIBE FROM 2:NOW").text(), start);
     server.client_of(1).run("SET lock:a 1");
     let event = stream.read();
-    assert_eq!([1, 4].map(|field| event.items()[field].text()), ["2:1", "lock:a"]);
+    assert_eq!([1, 4].map(|field| event.items()[field].text()), [&first, "lock:a"]);
 
     server.client().run("SET lock:b 2");
     server.restart();
     let mut stream = server.client();
-    stream.run("CHANGES SUBSCRIBE FROM 2:1");
+    stream.run(&format!("CHANGES SUBSCRIBE FROM {first}"));
     assert_eq!(stream.read().items()[4].text(), "lock:b");
 }

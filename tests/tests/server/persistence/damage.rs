@@ -90,7 +90,7 @@ fn a_log_that_was_never_saved_is_missed_with_its_folder() {
     server.crash();
     fs::remove_dir_all(server.data_dir().join("wal")).unwrap();
     server.relaunch();
-    assert!(refusal(&server).contains("01.wal, at byte 0: the newest segment"));
+    assert!(refusal(&server).contains(".wal, at byte 0: the newest segment"));
 }
 
 #[test]

@@ -12,6 +12,7 @@ use hashbrown::HashMap;
 use options::{Cursor, Options};
 use rapidhash::fast::RandomState;
 use ruvio_shared::board::ShardState;
+use ruvio_shared::data_dir::Manifest;
 pub(crate) use subscriber::Mailbox;
 use subscriber::Subscriber;
 
@@ -98,7 +99,11 @@ fn subscribe(Context { shard, client }: &mut Context, args: Args, _: &mut Reply)
             format!("ERR the cursor is of shard {partition}, but this is shard {here}").into()
         );
     };
-    let from = Cursor { partition, sequence: from.unwrap_or(last) };
+    let sequence = match from {
+        Some(0) => Manifest::beginning(wal.files().history(), last),
+        from => from.unwrap_or(last),
+    };
+    let from = Cursor { partition, sequence };
     let hold = (partition == here).then(|| wal.retention.hold_for_subscriber(from.sequence));
     let subscriber = Subscriber::new(from, last, filter, wal.files().of_shard(partition), hold);
     shard.changes.helper.get_or_insert_with(|| storage.helpers.spawn("changes"));
