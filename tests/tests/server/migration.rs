@@ -114,6 +114,21 @@ fn what_cannot_be_carried_is_named_and_stops_the_import() {
 }
 
 #[test]
+fn a_key_that_comes_twice_in_a_database_is_named() {
+    let [first, second] = [b"1", b"2"].map(|value| pair("twin", value));
+    let place = with_file(&rdb(&[&first, b"\xfe\x01", &second, b"\xfe\x00", &second]));
+    let import = "import in.rdb --data-dir new --shards 1";
+    refuses(&place, import, "--leave-out");
+    assert_nothing_imported(&place);
+    let printed = succeeds(&place, &format!("{import} --leave-out"));
+    assert!(
+        printed.contains("come before") && printed.contains("\"twin\"\nimported 2"),
+        "{printed}"
+    );
+    assert_eq!(serve(&place, Ruvio::builder()).client().run("GET twin").text(), "1");
+}
+
+#[test]
 fn a_file_that_is_no_whole_rdb_is_called_what_it_is() {
     let whole = rdb(&[&pair("key", &vec![7; 300_000]), &pair("other", b"v")]);
     let (place, command) = (with_file(b""), b"*2\r\n$6\r\nSELECT\r\n$1\r\n0\r\n");

@@ -1,12 +1,16 @@
-//! Builds a data directory from an RDB file, in one pass and with one value in memory.
+//! Builds a data directory from an RDB file, in one pass and with one value in memory at a time.
 //!
 //! Invariant: CURRENT is written last, once the file's checksum has held, and whatever the file
 //! holds is then in the directory, has expired, or has been named.
 
 use std::fs::File;
+use std::hash::BuildHasher;
 use std::io;
 use std::path::Path;
 
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry::{Occupied, Vacant};
+use rapidhash::quality::RandomState;
 use ruvio_shared::data_dir::{CURRENT, DataDir, Manifest};
 use ruvio_shared::settings::Settings;
 
@@ -96,6 +100,7 @@ struct Importer<'a> {
     /// Holds each value between its reading and its writing.
     scratch: Keyspace,
     shelf: Shelf<'a>,
+    seen: SeenKeys,
     imported: Imported,
 }
 
@@ -108,7 +113,7 @@ impl<'a> Importer<'a> {
         manifest.hot_keys.clone_from(&layout.hot_keys);
         let target = Target { dir, manifest, created_at_ms: now, outputs: Vec::new() };
         let (shelf, imported) = (Shelf::new(settings), Imported::default());
-        Self { import, file, target, scratch, shelf, imported }
+        Self { import, file, target, scratch, shelf, seen: SeenKeys::default(), imported }
     }
 
     fn run(mut self, progress: Progress) -> Result<Imported, Error> {
@@ -151,6 +156,9 @@ impl<'a> Importer<'a> {
             (Err(_), _) | (_, None) => self.imported.expired_keys += 1,
             (Ok(lost), Some(entry)) => match self.import.partition_for(key, name, entry) {
                 Err(cause) => omit(cause),
+                Ok(_) if !self.seen.insert(key.database, name) => {
+                    omit("the key has come before, and only its first value can be carried");
+                }
                 Ok(partition) => {
                     let lost = lost
                         .into_iter()
@@ -202,6 +210,25 @@ impl Import<'_> {
         } else {
             Ok(partition.into())
         }
+    }
+}
+
+/// A fingerprint of each key, of 128 bits, so that no two of any real file are the same by chance.
+#[derive(Default)]
+struct SeenKeys {
+    hashers: [RandomState; 2],
+    fingerprints: HashTable<[u64; 2]>,
+}
+
+impl SeenKeys {
+    /// Whether the key is new.
+    fn insert(&mut self, database: u64, name: &[u8]) -> bool {
+        let ours = self.hashers.each_ref().map(|hasher| hasher.hash_one((database, name)));
+        match self.fingerprints.entry(ours[0], |theirs| *theirs == ours, |theirs| theirs[0]) {
+            Vacant(place) => place.insert(ours),
+            Occupied(_) => return false,
+        };
+        true
     }
 }
 
