@@ -71,12 +71,17 @@ impl DataDir {
         self.remove_durably(self.shard_note(LINEAGE_PREFIX, shard))
     }
 
-    /// How many shards hold records that they got from a primary.
-    pub fn count_replicated_shards(&self, manifest: &Manifest) -> Result<usize, Damage> {
-        manifest.entries().try_fold(0, |count, (shard, _)| {
+    /// The shards that hold records which they got from a primary.
+    pub fn replicated_shards(
+        &self,
+        manifest: &Manifest,
+    ) -> Result<Vec<(ShardId, Lineage)>, Damage> {
+        let mut found = Vec::new();
+        for (shard, _) in manifest.entries() {
             let lineage = self.read_lineage(manifest.history, shard)?;
-            Ok(count + usize::from(lineage.is_some_and(|lineage| lineage.found_at.is_some())))
-        })
+            found.extend(lineage.filter(|it| it.found_at.is_some()).map(|it| (shard, it)));
+        }
+        Ok(found)
     }
 
     pub fn is_marked_incomplete(&self, shard: ShardId) -> io::Result<bool> {

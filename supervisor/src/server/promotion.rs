@@ -10,7 +10,7 @@ use ruvio_worker::offline;
 
 /// Gives the manifest to serve, which begins a new history if the data is a replica's.
 pub(super) fn promote(dir: &DataDir, manifest: Manifest, is_forced: bool) -> Result<Manifest> {
-    let (root, replicated) = (dir.root().display(), dir.count_replicated_shards(&manifest)?);
+    let (root, replicated) = (dir.root().display(), dir.replicated_shards(&manifest)?.len());
     let doubt = match offline::markers(dir)?.first() {
         Some(marker) => Some(format!("{root}/{marker} marks an incomplete replica")),
         None => (1..manifest.shards.len())

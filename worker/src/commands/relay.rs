@@ -80,7 +80,7 @@ impl Shard {
 
     /// The server's libraries, as far as this shard knows.
     #[inline]
-    pub(super) fn libraries(&self) -> &Libraries {
+    pub(crate) fn libraries(&self) -> &Libraries {
         if self.start.shard == LIBRARIAN {
             self.keyspace.libraries()
         } else {

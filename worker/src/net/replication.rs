@@ -12,6 +12,7 @@ impl Worker {
     /// Applies a slice of what the primary has sent, and says whether more is waiting.
     pub(super) fn follow_primary(&mut self) -> io::Result<bool> {
         let shard = &mut self.shard;
+        let has_libraries = shard.libraries().iter().len() > 0;
         let (Replication::Replica(replica), Some(storage)) =
             (&mut shard.replication, &mut shard.storage)
         else {
@@ -20,8 +21,8 @@ impl Worker {
         let (keyspace, databases) = (&mut shard.keyspace, shard.start.settings.protocol.databases);
         let has_keys = |row: &Row| (0..databases).any(|index| row.database(index).keys() > 0);
         let (before, rows) = (keyspace.journal.sequence(), shard.board.rows());
-        let has_more =
-            replica.advance(keyspace, storage, || rows.iter().any(has_keys), self.now)?;
+        let has_data = || has_libraries || rows.iter().any(has_keys);
+        let has_more = replica.advance(keyspace, storage, has_data, self.now)?;
         if keyspace.journal.sequence() < before {
             // What they saw is gone with its log, and no promise about it will ever hold.
             self.endpoints.iter_mut().for_each(|endpoint| endpoint.debt = Debt::default());

@@ -6,7 +6,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use ruvio_shared::data_dir::DataDir;
+use ruvio_shared::data_dir::{DataDir, Lineage};
 use ruvio_shared::disk::DiskFile;
 use ruvio_shared::slot::ShardId;
 
@@ -22,6 +22,7 @@ pub fn backup(dir: &DataDir, target: &DataDir, progress: Progress) -> Result<Tra
         return Err(Error::BackupExists(file));
     }
     let contents = source.verify(progress)?;
+    let lineages = dir.replicated_shards(&source.manifest)?;
     target.create()?;
     let mut written_bytes = 0;
     for (shard, found) in (0..).zip(&contents) {
@@ -40,6 +41,9 @@ pub fn backup(dir: &DataDir, target: &DataDir, progress: Progress) -> Result<Tra
         target.disk().sync_dir(copies.head_dir())?;
     }
     copy_clock_and_markers(dir, target)?;
+    for (shard, lineage) in lineages {
+        target.write_lineage(source.manifest.history, shard, &lineage)?;
+    }
     target.publish(&source.manifest)?;
     Ok(Transfer { shards: source.manifest.shard_count(), source: contents, written_bytes })
 }
@@ -59,6 +63,7 @@ pub fn restore(
     }
     let layout = Layout::of(&source.manifest);
     let plan = Plan::new(&source, &layout, progress)?;
+    let lineages = backup.replicated_shards(&source.manifest)?;
     // A damaged CURRENT is a reason to restore, not an obstacle.
     let replaced = dir.read_manifest().ok().flatten().map(|old| old.shards).unwrap_or_default();
     let used_sequence = replaced.iter().map(|shard| shard.sequence).fold(0, u64::max);
@@ -66,6 +71,11 @@ pub fn restore(
     // CLOCK goes first, because an old one that ran ahead would expire the restored keys.
     let kept_markers = copy_clock_and_markers(backup, dir)?;
     switch(dir, &manifest)?;
+    for (shard, lineage) in lineages {
+        // A replica still knows its primary, and so can tell if that has lost its data. With other
+        // sequences it is in none of the eras, and cannot resume.
+        dir.write_lineage(manifest.history, shard, &Lineage { eras: Vec::new(), ..lineage })?;
+    }
     for stale in markers(dir)?.iter().filter(|name| !kept_markers.contains(name)) {
         dir.disk().remove(&dir.root().join(stale))?;
     }

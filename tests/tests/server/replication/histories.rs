@@ -101,6 +101,55 @@ fn a_primary_that_comes_back_empty_does_not_wipe_its_replica() {
     catch_up(&primary, &replica);
 }
 
+/// Gives a primary that has lost its directory, and its stopped replica, which has had `write`.
+fn bereft(write: &[&str]) -> (Primary, Ruvio) {
+    let mut primary = Primary::start(node(2));
+    assert!(!primary.client().call(write).is_error());
+    let replica = primary.replica();
+    replica.stop();
+    primary.stop();
+    fs::remove_dir_all(primary.data_dir()).unwrap();
+    primary.server.restart();
+    (primary, replica)
+}
+
+#[test]
+fn a_primary_that_comes_back_empty_does_not_wipe_a_restored_replica() {
+    let (_primary, mut replica) = bereft(&["SET", "k", "precious"]);
+    ctl(&replica, "backup kept");
+    fs::remove_dir_all(replica.data_dir()).unwrap();
+    ctl(&replica, "restore kept");
+    replica.restart();
+    replica.wait_for_log("started afresh");
+    replica.respawn(node(2));
+    assert!(replica.comes_up());
+    assert_eq!(replica.client().run("GET k"), Value::bulk("precious"));
+}
+
+#[test]
+fn a_primary_that_comes_back_empty_does_not_wipe_libraries() {
+    let code = "#!lua name=l\nredis.register_function('f', function() return 7 end)";
+    let (_primary, mut replica) = bereft(&["FUNCTION", "LOAD", code]);
+    replica.restart();
+    replica.wait_for_log("started afresh");
+    replica.respawn(node(2));
+    assert!(replica.comes_up());
+    assert_eq!(replica.client().run("FCALL f 0").integer(), 7);
+}
+
+#[test]
+fn a_restored_replica_takes_a_full_copy() {
+    let primary = Primary::start(node(1));
+    let mut replica = primary.replica();
+    replica.stop();
+    ctl(&replica, "backup kept");
+    ctl(&replica, "restore kept --force");
+    push(&primary, "later", 5);
+    replica.restart();
+    catch_up(&primary, &replica);
+    assert_eq!(syncs(&primary), [2, 0]);
+}
+
 #[test]
 fn a_primary_that_comes_back_empty_does_not_finish_off_a_replica_in_mid_copy() {
     let (mut primary, proxy, mut replica) = stalled_mid_copy();
