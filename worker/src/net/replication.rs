@@ -2,7 +2,7 @@
 
 use std::io;
 
-use ruvio_shared::board::Row;
+use ruvio_shared::board::{Row, ShardState};
 
 use super::Worker;
 use super::promises::Debt;
@@ -20,8 +20,10 @@ impl Worker {
         };
         let (keyspace, databases) = (&mut shard.keyspace, shard.start.settings.protocol.databases);
         let has_keys = |row: &Row| (0..databases).any(|index| row.database(index).keys() > 0);
+        // A shard whose worker is not running shows no keys, whatever its files hold.
+        let is_away = |row: &Row| !matches!(row.state(), ShardState::Ready | ShardState::Stalled);
         let (before, rows) = (keyspace.journal.sequence(), shard.board.rows());
-        let has_data = || has_libraries || rows.iter().any(has_keys);
+        let has_data = || has_libraries || rows.iter().any(|row| is_away(row) || has_keys(row));
         let has_more = replica.advance(keyspace, storage, has_data, self.now)?;
         if keyspace.journal.sequence() < before {
             // What they saw is gone with its log, and no promise about it will ever hold.
