@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use ruvio_tests::{Client, Ruvio, Signal, Value, eventually, signal};
+use ruvio_tests::{Client, Ruvio, Signal, Value, encode, eventually, signal};
 
 use crate::faults::stop;
 
@@ -264,4 +264,26 @@ fn a_command_for_the_connection_cannot_travel() {
         exec(&mut server.client_of(OWNER), &lines).items(),
         [Value::Integer(1), Value::ok()]
     );
+}
+
+#[test]
+fn an_exec_that_its_owner_is_too_slow_for_ends_the_watches() {
+    let server = Ruvio::builder().shards(2).flag("--durability", "memory").start();
+    let (mut client, worker) = (server.client(), server.worker_pids()[OWNER]);
+    client.run("WATCH {a}watched");
+    stop(worker);
+    // Together they fill the link to the owner.
+    let (request, mut observer) =
+        (encode(&["SET", "{a}big", &"x".repeat(15 << 20)]), server.client());
+    let mut fillers = [(); 5].map(|()| server.client());
+    fillers.iter_mut().for_each(|filler| filler.send_raw(&request));
+    eventually("it is full", || observer.info("forwarded_commands") == "6");
+    assert!(exec(&mut client, &["INCR {a}n"]).error().starts_with("TRYAGAIN shard 1"));
+
+    signal(worker, Signal::SIGCONT);
+    fillers.iter_mut().for_each(|filler| assert_eq!(filler.read(), Value::ok()));
+    // The read follows whatever the client's shard has still to send for it.
+    client.run("GET {a}n");
+    observer.run("SET {a}watched changed");
+    assert_eq!(exec(&mut client, &["INCR {a}n"]).items(), [Value::Integer(1)]);
 }

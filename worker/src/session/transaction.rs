@@ -67,13 +67,18 @@ impl Session {
             Some(Ok(requests)) => {
                 let may_share =
                     transaction.any(|command, words| turn.shard.may_share(command, words));
+                let is_reachable = turn.outboxes[usize::from(owner)].takes_requests();
                 if !self.forward(exec, &requests, owner, turn) {
                     return false;
-                } else if may_share {
-                    self.waits_on = Some(owner);
                 }
                 turn.shard.discard(&mut self.client);
-                self.watches_on = None;
+                // An EXEC that was given up on has not ended the watches that the owner keeps.
+                if is_reachable {
+                    self.watches_on = None;
+                    if may_share {
+                        self.waits_on = Some(owner);
+                    }
+                }
             }
             refusal => {
                 transaction.failure = refusal.and_then(Result::err).or(transaction.failure.take());
