@@ -47,6 +47,27 @@ fn a_command_counts_once_wherever_it_runs() {
 }
 
 #[test]
+fn each_error_in_a_scripts_result_counts_once() {
+    let server = Ruvio::start(1);
+    let mut client = server.client();
+    for (script, expected) in [
+        ("return {redis.error_reply('A x'), {{err = 'B y'}}}", "eval 1/0/1, A 1, B 1"),
+        ("return {map = {field = {err = 'A x'}}}", "eval 1/0/1, A 1"),
+        ("local e = redis.pcall('nothing') return {e, e}", "eval 1/0/1, ERR 1"),
+        (
+            "local e = redis.pcall('nothing') redis.pcall('multi') return e",
+            "eval 1/0/1, multi 0/1/0, ERR 2",
+        ),
+        ("return {err = redis.pcall('nothing').err}", "eval 1/0/1, ERR 2"),
+        ("return {redis.pcall('nothing').err}", "eval 1/0/0, ERR 1"),
+    ] {
+        client.run("CONFIG RESETSTAT");
+        client.call(&["EVAL", script, "0"]);
+        assert_eq!(counts(&mut client), format!("config|resetstat 1/0/0, {expected}"), "{script}");
+    }
+}
+
+#[test]
 fn a_blocked_command_counts_when_it_is_answered() {
     let server = Ruvio::start(2);
     let (mut waiter, mut other, key) = (server.client_of(0), server.client(), server.key("l", 1));

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::budget::{self, Stop};
 use super::stack::Stack;
+use super::to_reply::COUNTED;
 use super::{errors, to_lua};
 
 /// What a command is worth in instructions, and how many of its bytes are worth one more.
@@ -28,6 +29,9 @@ pub(crate) trait Host {
 
     /// Whether the script's client may run the command, or the error if there is no such command.
     fn permits(&self, arguments: &[&[u8]]) -> Result<bool, &'static str>;
+
+    /// Learns of an error in the script's result. One that a command has given `is_counted`.
+    fn note_error(&mut self, text: &[u8], is_counted: bool);
 }
 
 /// What a running script calls through.
@@ -69,6 +73,10 @@ pub(super) fn protocol(stack: Stack) -> Protocol {
     with_caller(stack, |caller| caller.protocol)
 }
 
+pub(super) fn note_error(stack: Stack, text: &[u8], is_counted: bool) {
+    with_caller(stack, |caller| caller.host.note_error(text, is_counted));
+}
+
 pub(super) extern "C-unwind" fn call(stack: Stack) -> c_int {
     if push_reply(stack) { 1 } else { stack.raise() }
 }
@@ -96,7 +104,13 @@ fn push_reply(stack: Stack) -> bool {
         budget::enforce(stack, called);
         stack.set_top(0);
         to_lua::push(stack, &mut &buffer[..]);
-        !buffer.starts_with(b"-")
+        let is_error = buffer.starts_with(b"-");
+        if is_error {
+            stack.push_bytes(COUNTED.as_bytes());
+            stack.push_bool(true);
+            stack.set(-3);
+        }
+        !is_error
     })
 }
 

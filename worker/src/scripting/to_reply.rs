@@ -9,6 +9,7 @@ use mlua::ffi;
 use ruvio_shared::resp::{Protocol, Reply};
 
 use super::budget::{self, Stop};
+use super::call;
 use super::errors::{as_c_string, trim_line_ends};
 use super::stack::Stack;
 
@@ -31,10 +32,24 @@ enum Field {
     Text,
     Map,
     Set,
+    Counted,
 }
 
-pub(super) const FIELD_NAMES: [&str; 9] =
-    ["err", "ok", "double", "big_number", "verbatim_string", "format", "string", "map", "set"];
+/// Redis's mark on the error of a command, which the statistics have already.
+pub(super) const COUNTED: &str = "ignore_error_stats_update";
+
+pub(super) const FIELD_NAMES: [&str; 10] = [
+    "err",
+    "ok",
+    "double",
+    "big_number",
+    "verbatim_string",
+    "format",
+    "string",
+    "map",
+    "set",
+    COUNTED,
+];
 
 pub(super) struct Writer<'a, 'b> {
     pub(super) stack: Stack,
@@ -57,7 +72,7 @@ impl Writer<'_, '_> {
                 self.table(table, depth + 1);
                 stack.set_top(table);
             }
-            ffi::LUA_TTABLE => self.line(b"-", b"ERR reached lua stack limit"),
+            ffi::LUA_TTABLE => self.error(b"ERR reached lua stack limit", false),
             _ => self.reply.null(),
         }
         if self.reply.overflowed() {
@@ -76,7 +91,9 @@ impl Writer<'_, '_> {
 
     fn table(&mut self, table: c_int, depth: usize) {
         if let Some(text) = self.string(table, Field::Error) {
-            self.line(b"-", trim_line_ends(as_c_string(text)));
+            let is_counted =
+                self.push(table, Field::Counted, ffi::LUA_TBOOLEAN) && self.stack.is_true(-1);
+            self.error(trim_line_ends(as_c_string(text)), is_counted);
         } else if let Some(text) = self.string(table, Field::Status) {
             self.line(b"+", as_c_string(text));
         } else if self.push(table, Field::Double, ffi::LUA_TNUMBER) {
@@ -161,6 +178,11 @@ impl Writer<'_, '_> {
         let mut name = *b"   ";
         name.iter_mut().zip(as_c_string(format)).for_each(|(to, byte)| *to = *byte);
         self.reply.verbatim_as(name, text);
+    }
+
+    fn error(&mut self, text: &[u8], is_counted: bool) {
+        self.line(b"-", text);
+        call::note_error(self.stack, text, is_counted);
     }
 
     fn line(&mut self, kind: &[u8], text: &[u8]) {

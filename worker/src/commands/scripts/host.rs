@@ -59,20 +59,20 @@ impl Context<'_> {
             max_used_bytes,
             lacks_memory,
             last_error: None,
+            returns_error: false,
             refusal: None,
         };
         let outcome = engine.run(job, &limits, &mut host, reply);
-        let ScriptHost { last_error, refusal, .. } = host;
+        let ScriptHost { last_error, returns_error, refusal, .. } = host;
         client.modes.remove(Modes::SCRIPTING);
         (client.database, client.protocol) = outer;
-        if outcome.is_ok() {
-            shard.count_returned_error(&reply.buffer()[start..], last_error.as_deref());
-        }
+        shard.scripts.has_replied_error = returns_error && outcome.is_ok();
         outcome.or_else(|failure| match failure {
             // A command's error has been counted, so it is passed on as a reply like any other.
             Failure::Error(text) if last_error.is_some_and(|last| text.starts_with(&last)) => {
                 reply.buffer().truncate(start);
                 reply.error(&text);
+                shard.scripts.has_replied_error = true;
                 Ok(())
             }
             Failure::Error(text) => Err(CommandError::joining(&[&text])),
@@ -118,6 +118,8 @@ struct ScriptHost<'a> {
     lacks_memory: bool,
     /// The text of the latest error that a command has given.
     last_error: Option<Vec<u8>>,
+    /// Whether the script's result is an error or holds one.
+    returns_error: bool,
     /// Why the log would take no more.
     refusal: Option<CommandError>,
 }
@@ -226,6 +228,13 @@ impl Host for ScriptHost<'_> {
             self.last_error = Some(text.to_vec());
         }
         Ok(())
+    }
+
+    fn note_error(&mut self, text: &[u8], is_counted: bool) {
+        self.returns_error = true;
+        if !is_counted {
+            self.shard.count_error(text);
+        }
     }
 
     fn permits(&self, arguments: &[&[u8]]) -> Result<bool, &'static str> {

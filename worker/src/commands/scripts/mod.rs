@@ -50,11 +50,14 @@ pub(super) const TOO_LONG: CommandError =
 pub(crate) struct Scripts {
     pub(crate) cache: Cache,
     engine: OnceCell<Rc<Engine>>,
+    /// Tells the statistics that the script that has just run has an error in its reply.
+    pub(super) has_replied_error: bool,
 }
 
 impl Scripts {
     pub(super) fn new(settings: &Settings) -> Self {
-        Self { cache: Cache::new(settings.scripts.max_cached), engine: OnceCell::new() }
+        let cache = Cache::new(settings.scripts.max_cached);
+        Self { cache, engine: OnceCell::new(), has_replied_error: false }
     }
 
     /// The Lua state, which is made on first use.
@@ -202,18 +205,8 @@ impl Shard {
         })
     }
 
-    /// Counts a script's `result` if it is an error, unless a command has given and `counted` it.
-    #[inline]
-    fn count_returned_error(&self, result: &[u8], counted: Option<&[u8]>) {
-        if let [b'-', text @ .., b'\r', b'\n'] = result
-            && counted != Some(text)
-        {
-            self.count_error(text);
-        }
-    }
-
     pub(super) fn publish_scripts(&self) {
-        let (row, Scripts { cache, engine }) = (self.row(), &self.scripts);
+        let (row, Scripts { cache, engine, .. }) = (self.row(), &self.scripts);
         row.set(Gauge::LuaBytes, engine.get().map_or(0, |engine| engine.heap_bytes()) as u64);
         row.set(Gauge::CachedScripts, cache.len() as u64);
         row.set(Gauge::CachedScriptBytes, cache.bytes() as u64);

@@ -117,7 +117,7 @@ impl Shard {
         arguments: &[&[u8]],
         reply: &mut Reply,
     ) -> Attempt {
-        let (start, began) = (reply.position(), self.meters.is_timing.then(Instant::now));
+        let began = self.meters.is_timing.then(Instant::now);
         let mut attempt = if self.monitors.are_present() {
             self.call_monitored(client, command, arguments, reply)
         } else {
@@ -129,8 +129,7 @@ impl Shard {
             Ok(Some(wait)) if !self.is_nested => wait.note_time(spent),
             _ if self.is_copy(client, command) => {}
             attempt => {
-                // A script can give an error as its result.
-                if attempt.is_ok() && reply.buffer().get(start) == Some(&b'-') {
+                if std::mem::take(&mut self.scripts.has_replied_error) && attempt.is_ok() {
                     self.tally(command).count_failure();
                 }
                 self.count_timed(client, command, arguments, spent);
