@@ -6,13 +6,11 @@ use super::{Command, Flag};
 
 const NO_REPLICATION: &str = "set replication.role and restart; it does not replicate with Redis";
 const REDIS_INTERNAL: &str = "it belongs to the inner workings of Redis";
-const NO_MODULES: &str = "it loads no modules, and has JSON built in";
 const NO_HOT_KEYS: &str = "use INFO shards to see how keys are spread";
 const DESTRUCTIVE: Acl = Acl::KEYSPACE.union(Acl::DANGEROUS);
 
 const SETS_PRIMARY: &[Flag] = &[ADMIN, NOSCRIPT, STALE, Flag::NO_ASYNC_LOADING];
 const FOR_ADMINS: &[Flag] = &[ADMIN, NOSCRIPT];
-const CHANGES_MODULES: &[Flag] = &[ADMIN, NOSCRIPT, Flag::NO_ASYNC_LOADING];
 const STARTS_REPLICA: &[Flag] = &[ADMIN, NOSCRIPT, Flag::NO_ASYNC_LOADING, Flag::NO_MULTI];
 
 #[rustfmt::skip]
@@ -29,13 +27,6 @@ pub(super) static FAMILY: Family = Family { group: "server", acl: Acl::empty(), 
     refused("lolwut",         -1, &[READONLY, FAST], "INFO server gives the version"),
     refused("migrate",        -6, &[WRITE], "copy the keys with a client").acl(DESTRUCTIVE)
         .keys(&[migrated_keys(TAKES)]).scope(Scope::Connection).secret_after(ends_in_login),
-    refused("module",         -2, &[], NO_MODULES).subcommands(&[
-        refused("module|help",    2, &[LOADING, STALE], NO_MODULES),
-        refused("module|list",    2, FOR_ADMINS, NO_MODULES),
-        refused("module|load",   -3, CHANGES_MODULES, NO_MODULES),
-        refused("module|loadex", -3, CHANGES_MODULES, NO_MODULES),
-        refused("module|unload",  3, CHANGES_MODULES, NO_MODULES),
-    ]),
     refused("pfdebug",         3, &[WRITE, DENYOOM, ADMIN], REDIS_INTERNAL).acl(Acl::HYPERLOGLOG),
     refused("pfselftest",      1, &[ADMIN], REDIS_INTERNAL).acl(Acl::HYPERLOGLOG),
     refused("psync",          -3, STARTS_REPLICA, NO_REPLICATION),

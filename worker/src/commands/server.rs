@@ -8,6 +8,8 @@ use super::prelude::*;
 use crate::glob;
 
 const FOR_ADMINS: &[Flag] = &[ADMIN, NOSCRIPT, LOADING, STALE];
+const CHANGES_MODULES: &[Flag] = &[ADMIN, NOSCRIPT, Flag::NO_ASYNC_LOADING];
+const NO_MODULES: &str = "it loads no modules, and has JSON built in";
 const EDIT_THE_FILE: &str = "edit the config file and restart the server";
 
 #[rustfmt::skip]
@@ -15,20 +17,37 @@ pub(super) static FAMILY: Family = Family { group: "server", acl: Acl::empty(), 
     container("config", &[
         server_row("config|get",      -3, FOR_ADMINS, config_get).doc("pattern [pattern ...]", "Gives the settings whose names match a glob."),
         server_row("config|resetstat", 2, FOR_ADMINS, config_resetstat).doc("", "Starts the statistics of INFO again from zero, on all shards."),
-        server_row("config|help",      2, &[LOADING, STALE], help).doc("", "Lists the subcommands."),
+        server_row("config|help",      2, &[LOADING, STALE], config_help).doc("", "Lists the subcommands."),
         refused("config|rewrite",      2, FOR_ADMINS, "start the server with --write-config"),
         refused("config|set",         -4, FOR_ADMINS, EDIT_THE_FILE).secret_after(|before| before.len() > 2),
     ]).doc("", "Groups the commands about settings."),
     server_row("info", -1, &[LOADING, STALE], info).acl(Acl::DANGEROUS)
         .doc("[section ...]", "Reports on the whole server, the same on every port."),
+    container("module", &[
+        server_row("module|list", 2, &[ADMIN, NOSCRIPT], module_list).doc("", "Gives an empty list, since there are no modules."),
+        server_row("module|help", 2, &[LOADING, STALE], module_help).doc("", "Lists the subcommands."),
+        refused("module|load",   -3, CHANGES_MODULES, NO_MODULES),
+        refused("module|loadex", -3, CHANGES_MODULES, NO_MODULES),
+        refused("module|unload",  3, CHANGES_MODULES, NO_MODULES),
+    ]).doc("", "Groups the commands about modules."),
     server_row("shutdown", -1, &[ADMIN, NOSCRIPT, LOADING, STALE, Flag::NO_MULTI, Flag::ALLOW_BUSY], shutdown)
         .doc("[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", "Stops the server with all its shards."),
     server_row("time", 1, &[LOADING, STALE, FAST], time)
         .doc("", "Gives the clock by which keys expire, as Unix seconds and microseconds."),
 ]};
 
-fn help(_: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
+fn config_help(_: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
     super::help::help("config", reply);
+    Ok(())
+}
+
+fn module_help(_: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
+    super::help::help("module", reply);
+    Ok(())
+}
+
+fn module_list(_: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
+    reply.array(0);
     Ok(())
 }
 
@@ -122,6 +141,21 @@ mod tests {
             (error) ERR Ruvio does not support CONFIG SET: edit the config file and restart the server
         "#,
         );
+    }
+
+    #[test]
+    fn no_module_is_listed_or_loaded() {
+        let mut player = Player::new(Settings::default());
+        player.play(
+            "
+            > MODULE LIST
+            []
+            > MODULE LOAD json.so
+            (error) ERR Ruvio does not support MODULE LOAD: it loads no modules, and has JSON built in
+        ",
+        );
+        let help = player.call("MODULE HELP");
+        assert!(help.contains("LIST") && !help.contains("LOAD"), "{help}");
     }
 
     #[test]

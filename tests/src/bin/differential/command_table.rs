@@ -74,7 +74,7 @@ mod tests {
     const UNCOMPARED: &[&str] = &[
         // These tell of the server itself.
         "acl", "client", "command", "config", "info", "lastsave", "monitor", "time",
-        "latency", "slowlog",
+        "latency", "module", "slowlog",
         // Servers spell one value differently. The client tests move payloads between them.
         "dump", "restore", "function|dump", "function|restore",
         // These tell of replicas and of a log, which Redis runs without.

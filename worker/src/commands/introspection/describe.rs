@@ -5,7 +5,7 @@ use ruvio_shared::resp::Reply;
 use super::Served;
 use super::usage::{self, Argument, Kind};
 use crate::commands::key_spec::KeyUse;
-use crate::commands::{KeyPosition, KeySpec, Merge, Scope};
+use crate::commands::{Command, KeyPosition, KeySpec, Merge, Scope};
 
 pub(super) fn info(served: Served, reply: &mut Reply) {
     let command = served.command;
@@ -19,7 +19,7 @@ pub(super) fn info(served: Served, reply: &mut Reply) {
     words(flags.chain(has_other_keys.then(|| "movablekeys".to_owned())), reply);
     range.into_iter().for_each(|position| reply.integer(position));
     words(categories.map(|(name, _)| format!("@{}", name.to_lowercase())), reply);
-    reply.counted(Reply::set, |reply| tips(command.scope).iter().map(|it| reply.bulk(it)).count());
+    reply.counted(Reply::set, |reply| tips(command).iter().map(|it| reply.bulk(it)).count());
     reply.set(command.keys.len());
     command.keys.iter().for_each(|spec| key_spec(spec, reply));
     let header = if command.subcommands.is_empty() { Reply::set } else { Reply::array };
@@ -46,13 +46,31 @@ fn simple_range(specs: &[KeySpec]) -> ([i64; 3], bool) {
     (range.unwrap_or_default(), misses_keys)
 }
 
-/// How a cluster client is to spread a command without keys over the shards.
-fn tips(scope: Scope) -> &'static [&'static str] {
-    const ALL_SHARDS: &str = "request_policy:all_shards";
+const ALL_SHARDS: &str = "request_policy:all_shards";
+const ALL_SUCCEEDED: &str = "response_policy:all_succeeded";
+const SUM: &str = "response_policy:agg_sum";
+
+/// How a cluster client is to spread a command over the shards.
+fn tips(command: &Command) -> &'static [&'static str] {
+    const BY_SLOT: &str = "request_policy:multi_shard";
+    match command.name {
+        // The client may split these, which the server would refuse with CROSSSLOT.
+        "mget" => &[BY_SLOT],
+        "mset" | "msetex" => &[BY_SLOT, ALL_SUCCEEDED],
+        "del" | "unlink" | "exists" | "touch" => &[BY_SLOT, SUM],
+        // These are about one connection, and the client has one for each shard.
+        "wait" | "waitaof" => &[ALL_SHARDS, "response_policy:agg_min"],
+        "ping" => &[ALL_SHARDS, ALL_SUCCEEDED],
+        "client|setname" | "client|setinfo" => &["request_policy:all_nodes", ALL_SUCCEEDED],
+        _ => tips_of_scope(command.scope),
+    }
+}
+
+fn tips_of_scope(scope: Scope) -> &'static [&'static str] {
     match scope {
         Scope::Here | Scope::Connection | Scope::AlwaysEverywhere(_) | Scope::Librarian => &[],
-        Scope::Everywhere(Merge::Same) => &[ALL_SHARDS, "response_policy:all_succeeded"],
-        Scope::Everywhere(Merge::Sum) => &[ALL_SHARDS, "response_policy:agg_sum"],
+        Scope::Everywhere(Merge::Same) => &[ALL_SHARDS, ALL_SUCCEEDED],
+        Scope::Everywhere(Merge::Sum) => &[ALL_SHARDS, SUM],
         Scope::Everywhere(Merge::Top(_) | Merge::Join) => &[ALL_SHARDS],
         Scope::Everywhere(Merge::Any) => &[ALL_SHARDS, "response_policy:special"],
         Scope::Everywhere(Merge::Text | Merge::Found | Merge::Newest) => &[],
@@ -168,14 +186,32 @@ fn words(words: impl Iterator<Item: AsRef<str>>, reply: &mut Reply) {
 
 #[cfg(test)]
 mod tests {
+    use ruvio_shared::settings::Settings;
+
     use super::*;
     use crate::commands::key_spec::uses::READS;
     use crate::commands::key_spec::{counted_keys, key, keys};
+    use crate::commands::transcript::Player;
 
     #[test]
     fn neighbouring_keys_make_one_range_and_counted_keys_are_movable() {
         assert_eq!(simple_range(&[key(1, READS), keys(2, -1, 1, READS)]), ([1, -1, 1], false));
         assert_eq!(simple_range(&[key(1, READS), counted_keys(2, 1, READS)]), ([1, 1, 1], true));
         assert_eq!(simple_range(&[counted_keys(1, 2, READS)]), ([0, 0, 0], true));
+    }
+
+    #[test]
+    fn tips_tell_a_cluster_client_how_to_spread_a_command() {
+        let mut player = Player::new(Settings::default());
+        for (name, tips) in [
+            ("mget", r#"["request_policy:multi_shard"]"#),
+            ("del", r#"["request_policy:multi_shard", "response_policy:agg_sum"]"#),
+            ("wait", r#"["request_policy:all_shards", "response_policy:agg_min"]"#),
+            ("client|setname", r#"["request_policy:all_nodes", "response_policy:all_succeeded"]"#),
+            ("dbsize", r#"["request_policy:all_shards", "response_policy:agg_sum"]"#),
+        ] {
+            let info = player.call(&format!("COMMAND INFO {name}"));
+            assert!(info.contains(tips), "{info}");
+        }
     }
 }
