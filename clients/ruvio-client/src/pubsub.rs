@@ -1,7 +1,7 @@
 //! Pub/Sub, on sockets apart from the command sockets.
 //!
-//! Invariant: a shard's open socket has exactly the subscriptions that are listed for that shard.
-//! One that fails is dropped, and its successor subscribes to the whole list again.
+//! Invariant: a shard's open socket has exactly the subscriptions that are listed for that shard
+//! and not refused. One that fails is dropped, and its successor asks for the whole list again.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
@@ -49,6 +49,9 @@ impl Kind {
     }
 }
 
+/// A shard, and the name that is heard there.
+type Subscription = (usize, Kind, Vec<u8>);
+
 /// Receives messages. It is independent of the client that made it, and can go to another thread.
 ///
 /// A subscription is in force when its method returns. After a socket drops, [`Self::receive`]
@@ -56,8 +59,11 @@ impl Kind {
 pub struct Subscriber {
     dialer: Dialer,
     feeds: Feeds,
-    subscriptions: BTreeSet<(usize, Kind, Vec<u8>)>,
-    pending: VecDeque<Message>,
+    subscriptions: BTreeSet<Subscription>,
+    /// Those that the user had no right to when they were last renewed.
+    refused: BTreeSet<Subscription>,
+    /// Messages, and the refusals of renewals.
+    pending: VecDeque<Result<Message>>,
     reconnects: u64,
 }
 
@@ -68,6 +74,7 @@ impl Client {
             dialer: self.dialer.clone(),
             feeds: Feeds::default(),
             subscriptions: BTreeSet::new(),
+            refused: BTreeSet::new(),
             pending: VecDeque::new(),
             reconnects: 0,
         }
@@ -115,12 +122,13 @@ impl Subscriber {
     /// The next message, or `None` if none comes in time. `Duration::MAX` waits for ever.
     ///
     /// Reopening a socket can add the client's own timeouts to the wait. It is tried until it works,
-    /// and an error is returned only if the server refuses the login or a subscription.
+    /// and an error is returned only if the server refuses the login or a subscription. The other
+    /// subscriptions go on; a refused one is asked for again on the next socket, or by subscribing.
     pub fn receive(&mut self, timeout: Duration) -> Result<Option<Message>> {
         let mut patience = Patience::new(timeout);
         while self.pending.is_empty() {
             match self.feeds.next(&mut patience) {
-                Event::Frame(_, frame) => self.pending.extend(message_in(frame)?),
+                Event::Frame(_, frame) => self.pending.extend(message_in(frame)?.map(Ok)),
                 Event::Reopen(shard) => {
                     let outcome = self.open(shard);
                     self.feeds.reopened(shard, outcome)?;
@@ -128,12 +136,12 @@ impl Subscriber {
                 Event::Timeout => break,
             }
         }
-        Ok(self.pending.pop_front())
+        self.pending.pop_front().transpose()
     }
 
     /// Whether every subscription was in force when [`Self::receive`] last looked.
     pub fn is_connected(&self) -> bool {
-        self.feeds.is_whole()
+        self.feeds.is_whole() && self.refused.is_empty()
     }
 
     /// How often a socket's subscriptions have come back. Each time, messages may have been missed.
@@ -174,14 +182,19 @@ impl Subscriber {
             Err(Error::Lost(_)) => attempt()?,
             outcome => outcome?,
         }
-        self.subscriptions.insert((shard, kind, name.to_vec()));
+        let subscription = (shard, kind, name.to_vec());
+        self.refused.remove(&subscription);
+        self.subscriptions.insert(subscription);
         Ok(())
     }
 
     fn remove_all(&mut self, kind: Kind, names: &impl Args) {
         for name in owned_words(names) {
             for shard in 0..self.dialer.shards() {
-                if self.subscriptions.remove(&(shard, kind, name.clone()))
+                let subscription = (shard, kind, name.clone());
+                let was_refused = self.refused.remove(&subscription);
+                if self.subscriptions.remove(&subscription)
+                    && !was_refused
                     && self.feeds.links.contains_key(&shard)
                     && self.confirm(shard, kind.commands().1, &name).is_err()
                 {
@@ -199,11 +212,24 @@ impl Subscriber {
         self.feeds.links.insert(shard, self.dialer.open(shard)?);
         let own = self.subscriptions.iter().filter(|(home, ..)| *home == shard);
         let own: Vec<_> = own.cloned().collect();
-        for (_, kind, name) in &own {
-            self.confirm(shard, kind.commands().0, name).inspect_err(|_| self.feeds.lose(shard))?;
+        for subscription in &own {
+            self.renew(subscription).inspect_err(|_| self.feeds.lose(shard))?;
         }
         self.reconnects += u64::from(!own.is_empty());
         Ok(())
+    }
+
+    /// A lost right is no failure of the socket, which the other subscriptions need.
+    fn renew(&mut self, subscription @ (shard, kind, name): &Subscription) -> Result<()> {
+        self.refused.remove(subscription);
+        match self.confirm(*shard, kind.commands().0, name) {
+            Err(refusal) if refusal.kind() == Some(ErrorKind::NoPermission) => {
+                self.refused.insert(subscription.clone());
+                self.pending.push_back(Err(refusal));
+                Ok(())
+            }
+            outcome => outcome,
+        }
     }
 
     /// Sends a command and waits for its answer, keeping the messages that come first.
@@ -213,7 +239,7 @@ impl Subscriber {
             link.send_command((command, name))?;
             while self.pending.len() < MAX_PENDING_MESSAGES {
                 match message_in(link.read()?) {
-                    Ok(Some(message)) => self.pending.push_back(message),
+                    Ok(Some(message)) => self.pending.push_back(Ok(message)),
                     Err(error) if error.kind() == Some(ErrorKind::TooLarge) => {
                         return Ok(Some(error));
                     }

@@ -52,6 +52,27 @@ fn subscriptions_of_every_kind_come_back() {
 }
 
 #[test]
+fn a_refused_renewal_stops_no_other() -> Result<()> {
+    let server = Ruvio::start(1);
+    let mut admin = connect(&server);
+    admin.call::<()>(("ACL", "SETUSER", "app", "on", ">pw", "allchannels", "+@all"))?;
+    let mut subscriber = Client::open(&format!("app:pw@{HOST}:{}", server.port()))?.subscriber();
+    subscriber.subscribe(["a", "b", "c"])?;
+    admin.call::<()>(("ACL", "SETUSER", "app", "resetchannels", "&a", "&c"))?;
+    assert_eq!(kind_of(subscriber.receive(PATIENCE)), Some(ErrorKind::NoPermission));
+    for channel in ["a", "b", "c"] {
+        admin.publish(channel, channel)?;
+    }
+    assert_eq!(payloads(&mut subscriber, 2), ["a".into(), "c".into()].into());
+    assert!(!subscriber.is_connected());
+
+    admin.call::<()>(("ACL", "SETUSER", "app", "&b"))?;
+    subscriber.subscribe("b")?;
+    assert_eq!((admin.publish("b", "b")?, subscriber.is_connected()), (1, true));
+    Ok(())
+}
+
+#[test]
 fn a_listener_can_keep_to_one_shard() -> Result<()> {
     let server = notifying().shards(4).start();
     let mut client = connect(&server);
