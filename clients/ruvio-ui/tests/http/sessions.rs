@@ -48,6 +48,25 @@ fn a_session_has_its_users_rights_and_ends_with_the_user() {
 }
 
 #[test]
+fn a_disabled_users_session_lasts_until_its_connections_are_killed() {
+    let server = Ruvio::start(2);
+    let mut admin = server.client();
+    admin.run("ACL SETUSER ann on >secret +@all");
+    let ui = Ui::start(&server, &[]);
+    let browser = ui.signed_in("ann", "secret");
+    let status = || browser.batch(0, None, &["PING"]).status;
+    admin.run("ACL SETUSER ann off");
+    assert_eq!(status(), 200);
+    ui.browser().sign_in("ann", "secret").assert_refused(401, "WRONGPASS");
+
+    for shard in 0..2 {
+        server.client_of(shard).run("CLIENT KILL USER ann");
+    }
+    eventually("the session to end", || status() == 401);
+    browser.get("/api/session").assert_refused(401, "not signed in");
+}
+
+#[test]
 fn a_session_expires_and_lets_go_of_its_connections() {
     let server = Ruvio::start(1);
     let ui = Ui::start(&server, &["--session-lifetime", "1s"]);
