@@ -7,6 +7,9 @@ namespace Ruvio.Client;
 /// <summary>Where a server is and how to talk to it.</summary>
 public sealed class RuvioClientOptions
 {
+    /// <summary>The client's own questions, such as COMMAND, need this much.</summary>
+    private const int LeastReplyLimit = 1 << 20;
+
     /// <summary>The server's name or IP address.</summary>
     public string Host { get; set; } = "127.0.0.1";
 
@@ -43,6 +46,9 @@ public sealed class RuvioClientOptions
     /// <summary>The longest that the server may be silent while it owes a reply. Blocking commands are exempt.</summary>
     public TimeSpan CommandTimeout { get; set; } = TimeSpan.FromSeconds(30);
 
+    /// <summary>The longest reply that is kept, 1 MiB at least. A longer one becomes a TOOLARGE error, though its command has run.</summary>
+    public int MaxReplyBytes { get; set; } = 1 << 30;
+
     internal bool UsesTls => Tls || TlsServerName is not null || TlsIssuers is not null || TlsClientCertificate is not null;
 
     /// <summary>Reads <c>ruvio[s]://user:password@host:port/database?name=value</c>, <c>host:port</c> or <c>Host=h;Port=p</c>.</summary>
@@ -72,6 +78,7 @@ public sealed class RuvioClientOptions
         ArgumentOutOfRangeException.ThrowIfNegativeOrZero(Port);
         ArgumentOutOfRangeException.ThrowIfGreaterThan(Port, ushort.MaxValue);
         ArgumentOutOfRangeException.ThrowIfNegative(Database);
+        ArgumentOutOfRangeException.ThrowIfLessThan(MaxReplyBytes, LeastReplyLimit);
         CheckTimeout(ConnectTimeout, nameof(ConnectTimeout));
         CheckTimeout(CommandTimeout, nameof(CommandTimeout));
         return (RuvioClientOptions)MemberwiseClone();
@@ -137,6 +144,7 @@ public sealed class RuvioClientOptions
         ClientName = Text("clientname");
         ConnectTimeout = Time("connecttimeout") ?? ConnectTimeout;
         CommandTimeout = Time("commandtimeout") ?? CommandTimeout;
+        MaxReplyBytes = Number("maxreplybytes") ?? MaxReplyBytes;
         Tls = bool.TryParse(Text("tls") ?? "false", out var tls) ? tls : throw Invalid("tls is neither true nor false");
         TlsServerName = Text("tlsservername");
         if (Text("tlsca") is { } issuers)

@@ -2,18 +2,25 @@ using System.Globalization;
 
 namespace Ruvio.Client;
 
-/// <summary>Parses RESP2 as it arrives. Memory grows with the bytes received, never with a length that they claim.</summary>
-internal sealed class ReplyParser
+/// <summary>
+/// Parses RESP2 as it arrives. Memory grows with the bytes received, never with a length that they claim.
+/// A reply over the limit is read to its end but not kept, and an error takes its place.
+/// </summary>
+internal sealed class ReplyParser(int maxReplyBytes)
 {
     private const int InitialBytes = 32 * 1024;
     private const int MaxBufferBytes = 1 << 30;
     private const int MaxDepth = 1024;
     private const int MaxPresizedItems = 256;
 
-    private readonly Stack<(List<RuvioReply> Items, long Count)> _openArrays = new();
+    private readonly Stack<(List<RuvioReply> Items, long Missing)> _openArrays = new();
     private byte[] _buffer = new byte[InitialBytes];
     private int _start;
     private int _end;
+    private long _replyBytes;
+    private long _bytesToSkip;
+
+    private bool IsTooLarge => _replyBytes > maxReplyBytes;
 
     /// <summary>Room for the next read, whose length goes to <see cref="Advance"/>.</summary>
     public Memory<byte> Room()
@@ -48,21 +55,40 @@ internal sealed class ReplyParser
         {
             while (reply is not null)
             {
-                if (!_openArrays.TryPeek(out var array))
+                if (!_openArrays.TryPop(out var array))
                 {
-                    return reply;
+                    return Finish(reply);
                 }
-                array.Items.Add(reply);
-                reply = array.Items.Count == array.Count ? new RuvioReply(_openArrays.Pop().Items) : null;
+                if (!IsTooLarge)
+                {
+                    array.Items.Add(reply);
+                }
+                reply = array.Missing == 1 ? new RuvioReply(array.Items) : null;
+                if (reply is null)
+                {
+                    _openArrays.Push((array.Items, array.Missing - 1));
+                }
             }
         }
         return null;
+    }
+
+    private RuvioReply Finish(RuvioReply reply)
+    {
+        var finished = IsTooLarge
+            ? new RuvioReply(RuvioReplyKind.Error, $"TOOLARGE the reply exceeds the client's limit of {maxReplyBytes} bytes")
+            : reply;
+        _replyBytes = 0;
+        return finished;
     }
 
     /// <summary>Consumes a scalar, or the head of an array, which leaves the reply null.</summary>
     private bool TryReadElement(out RuvioReply? reply)
     {
         reply = null;
+        var skipped = (int)Math.Min(_bytesToSkip, _end - _start);
+        _start += skipped;
+        _bytesToSkip -= skipped;
         var unread = _buffer.AsSpan(_start.._end);
         var lineEnd = unread.IndexOf("\r\n"u8);
         if (lineEnd < 0)
@@ -85,7 +111,12 @@ internal sealed class ReplyParser
             case '$' or '*' when line.SequenceEqual("-1"u8):
                 reply = RuvioReply.Nil;
                 break;
-            case '$' when Number(line) is >= 0 and var length:
+            case '$' when Number(line) is >= 0 and <= int.MaxValue and var excess && _replyBytes + excess > maxReplyBytes:
+                reply = RuvioReply.Nil;
+                _bytesToSkip = excess + 2;
+                _replyBytes += _bytesToSkip;
+                break;
+            case '$' when Number(line) is >= 0 and <= int.MaxValue and var length:
                 if (unread.Length - used - 2 < length)
                 {
                     return false;
@@ -104,6 +135,7 @@ internal sealed class ReplyParser
                 throw Malformed();
         }
         _start += used;
+        _replyBytes += used;
         return true;
     }
 

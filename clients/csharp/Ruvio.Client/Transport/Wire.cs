@@ -14,12 +14,12 @@ internal sealed record Target(RuvioClientOptions Options, DnsEndPoint Address, i
 }
 
 /// <summary>A socket that has logged in and selected its database, for one reader and one writer.</summary>
-internal sealed class Wire(Stream stream) : IDisposable
+internal sealed class Wire(Stream stream, int maxReplyBytes) : IDisposable
 {
     private const int KeepAliveSeconds = 15;
     private const int KeepAliveProbes = 3;
 
-    private readonly ReplyParser _parser = new();
+    private readonly ReplyParser _parser = new(maxReplyBytes);
     private long _heardAt;
 
     /// <summary>When bytes last came, by <see cref="Environment.TickCount64"/>.</summary>
@@ -41,7 +41,7 @@ internal sealed class Wire(Stream stream) : IDisposable
                 await tls.AuthenticateAsClientAsync(TlsOptions(target.Options), deadline.Token).ConfigureAwait(false);
                 stream = tls;
             }
-            var wire = new Wire(stream);
+            var wire = new Wire(stream, target.Options.MaxReplyBytes);
             foreach (var command in Greeting(target))
             {
                 (await wire.CallAsync(command, deadline.Token).ConfigureAwait(false)).OrThrow();
