@@ -49,7 +49,7 @@ internal static class ConnectionTests
             That(options is { Host: "::1", Port: 7, Database: 2, User: "ada", Password: "p@;", Tls: true, CommandTimeout.TotalMilliseconds: 50 });
         }
         That(RuvioClientOptions.Parse("cache") is { Host: "cache", Port: 6379, Tls: false, Password: null });
-        foreach (var text in (string[])["", "http://h", "h:99999", "h/x", "Host=h;Colour=red", "Port=0", "CommandTimeout=0"])
+        foreach (var text in (string[])["", "http://h", "h:99999", "h/x", "Host=h;Colour=red", "Port=0", "CommandTimeout=0", "MaxReplyBytes=1"])
         {
             await Throws<FormatException>(() => Task.FromResult(RuvioClientOptions.Parse(text)));
         }
@@ -64,11 +64,34 @@ internal static class ConnectionTests
         }
     }
 
-    public static async Task OnlyTheGivenHostIsDialled()
+    public static async Task AHostWithAnAdvertisedPortIsDialledForAll()
     {
         var server = await Server.StartAsync(4, "--advertised-host elsewhere.invalid");
         Shows("1 1 1 1", await Task.WhenAll("abcd".Select(key => server.Db.IncrementAsync($"{key}"))));
         await server.AssertNoForwardingAsync();
+    }
+
+    public static async Task FromBehindAMappingOfPortsTheAdvertisedHostIsDialled()
+    {
+        using var front = new TcpListener(IPAddress.Parse("127.0.0.2"), 0);
+        front.Start();
+        var server = await Server.StartAsync(2, $"--advertised-host 127.0.0.2 --advertised-port {((IPEndPoint)front.LocalEndpoint).Port}");
+        var ping = server.Db.PingAsync();
+        using var peer = await front.AcceptSocketAsync();
+        await peer.ReceiveAsync(new byte[64]);
+        await peer.SendAsync("-FRONT reached\r\n"u8.ToArray());
+        Shows("FRONT", (await Throws<RuvioServerException>(() => ping)).Code);
+    }
+
+    public static async Task AReplyOverTheLimitSpoilsNoOther()
+    {
+        var db = (await Server.StartAsync(1, options: "maxReplyBytes=1048576")).Db;
+        await db.ExecuteAsync("SETRANGE", "long", 3_000_000, "x");
+        var nested = "local items = {} for i = 1, 200000 do items[i] = {i, 'x'} end return items";
+        var (text, items, length) = (db.GetAsync("long"), db.ExecuteAsync("EVAL", nested, 0), db.ExecuteAsync("STRLEN", "long"));
+        Shows("TOOLARGE", (await Throws<RuvioServerException>(() => text)).Code);
+        Shows("TOOLARGE", (await Throws<RuvioServerException>(() => items)).Code);
+        Shows(3_000_001, (await length).AsInt64());
     }
 
     public static async Task Logins(int shards)
