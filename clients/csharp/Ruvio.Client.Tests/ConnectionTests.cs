@@ -87,7 +87,7 @@ internal static class ConnectionTests
     {
         var db = (await Server.StartAsync(1, options: "maxReplyBytes=1048576")).Db;
         await db.ExecuteAsync("SETRANGE", "long", 3_000_000, "x");
-        var nested = "local items = {} for i = 1, 200000 do items[i] = {i, 'x'} end return items";
+        var nested = "local text = string.rep('x', 400000) return {text, {text, {text, 1}, text}, 2}";
         var (text, items, length) = (db.GetAsync("long"), db.ExecuteAsync("EVAL", nested, 0), db.ExecuteAsync("STRLEN", "long"));
         Shows("TOOLARGE", (await Throws<RuvioServerException>(() => text)).Code);
         Shows("TOOLARGE", (await Throws<RuvioServerException>(() => items)).Code);
