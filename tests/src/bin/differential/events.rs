@@ -18,15 +18,27 @@ enum Leeway {
 
 impl Leeway {
     fn of(step: &Step, reply: &Value) -> Self {
-        let has = |option: &[u8]| step.has(option);
-        match &step.words[0].to_ascii_uppercase()[..] {
-            b"MSETEX" if [&b"EX"[..], b"PX", b"EXAT", b"PXAT"].into_iter().any(has) => Self::Any,
-            b"BITFIELD" if has(b"FAIL") => Self::Any,
-            b"PFADD" if reply.is_error() || is_queued(reply) => Self::Any,
-            b"XREAD" | b"SORT" | b"SORT_RO" => Self::Misses,
+        // A queued command's error shows only among the results of EXEC.
+        let may_have_failed = reply.is_error() || is_queued(reply);
+        match &*step.name() {
+            _ if changes_otherwise(step) => Self::Any,
+            "PFADD" if may_have_failed => Self::Any,
+            "XREAD" | "SORT" | "SORT_RO" => Self::Misses,
+            "EXEC" if matches!(reply, Value::Array(all) if all.iter().any(Value::is_error)) => {
+                Self::Misses
+            }
             _ if reply.is_error() => Self::Misses,
             _ => Self::None,
         }
+    }
+}
+
+/// Whether the two servers may disagree on what `step` changes, though not on what it leaves.
+pub(crate) fn changes_otherwise(step: &Step) -> bool {
+    match &*step.name() {
+        "MSETEX" => [&b"EX"[..], b"PX", b"EXAT", b"PXAT"].into_iter().any(|it| step.has(it)),
+        "BITFIELD" => step.has(b"FAIL"),
+        _ => false,
     }
 }
 
@@ -35,6 +47,7 @@ pub(crate) struct Listeners {
     subject: Client,
     /// That of the commands whose events have not been compared yet.
     leeway: Leeway,
+    has_queued: bool,
 }
 
 impl Listeners {
@@ -42,14 +55,19 @@ impl Listeners {
         for client in [&mut redis, &mut subject] {
             assert_eq!(client.run("PSUBSCRIBE __*").items()[2], Value::Integer(1));
         }
-        Self { redis, subject, leeway: Leeway::None }
+        Self { redis, subject, leeway: Leeway::None, has_queued: false }
     }
 
     /// What Redis and the subject have announced for `batch`, to which Redis gave `replies`.
     pub(crate) fn hear(&mut self, batch: &[Step], replies: &[Value]) -> [Vec<String>; 2] {
         let leeways = batch.iter().zip(replies).map(|(step, reply)| Leeway::of(step, reply));
         let leeway = leeways.fold(self.leeway, Leeway::max);
-        self.leeway = if replies.last().is_some_and(is_queued) { leeway } else { Leeway::None };
+        // An error leaves a transaction open, unless it is that of EXEC.
+        for (step, reply) in batch.iter().zip(replies) {
+            let keeps_queue = reply.is_error() && step.name() != "EXEC";
+            self.has_queued = is_queued(reply) || self.has_queued && keeps_queue;
+        }
+        self.leeway = if self.has_queued { leeway } else { Leeway::None };
         let counts = |message: &String| match leeway {
             Leeway::None => true,
             Leeway::Misses => !message.contains("keymiss"),

@@ -3,9 +3,9 @@
 use fastrand::Rng;
 use ruvio_tests::{Value, split_words};
 
-use crate::families;
 use crate::generator::Step;
 use crate::layout::Layout;
+use crate::{events, families};
 
 /// How rarely a sequence has a transaction in place of one template.
 pub(crate) const ONE_IN: u8 = 16;
@@ -23,8 +23,7 @@ pub(crate) fn wrap(
     if rng.u8(..3) == 0 {
         let watched = &keys[rng.usize(..keys.len())..];
         steps.push(Step::new([&[b"WATCH".to_vec()], watched].concat()));
-        // A BITFIELD that fails still pads its string, and Redis hides that from a watch.
-        steps.extend(draw(rng).into_iter().filter(|step| !step.has(b"FAIL")));
+        steps.extend(draw(rng).into_iter().filter(|step| !events::changes_otherwise(step)));
         steps.extend((rng.u8(..8) == 0).then(|| line("UNWATCH")));
     }
     steps.push(line("MULTI"));
