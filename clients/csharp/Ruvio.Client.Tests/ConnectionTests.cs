@@ -64,23 +64,11 @@ internal static class ConnectionTests
         }
     }
 
-    public static async Task AHostWithAnAdvertisedPortIsDialledForAll()
+    public static async Task OnlyTheGivenHostIsDialled()
     {
         var server = await Server.StartAsync(4, "--advertised-host elsewhere.invalid");
         Shows("1 1 1 1", await Task.WhenAll("abcd".Select(key => server.Db.IncrementAsync($"{key}"))));
         await server.AssertNoForwardingAsync();
-    }
-
-    public static async Task FromBehindAMappingOfPortsTheAdvertisedHostIsDialled()
-    {
-        using var front = new TcpListener(IPAddress.Parse("127.0.0.2"), 0);
-        front.Start();
-        var server = await Server.StartAsync(2, $"--advertised-host 127.0.0.2 --advertised-port {((IPEndPoint)front.LocalEndpoint).Port}");
-        var ping = server.Db.PingAsync();
-        using var peer = await front.AcceptSocketAsync();
-        await peer.ReceiveAsync(new byte[64]);
-        await peer.SendAsync("-FRONT reached\r\n"u8.ToArray());
-        Shows("FRONT", (await Throws<RuvioServerException>(() => ping)).Code);
     }
 
     public static async Task AReplyOverTheLimitSpoilsNoOther()

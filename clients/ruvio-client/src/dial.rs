@@ -1,7 +1,7 @@
 //! Opens sockets to the shards of one server.
 //!
-//! Invariant: a server's shards share a machine, so they are all dialled on one host, chosen once.
-//! It is the one in the options, unless the advertised ports are known to be elsewhere.
+//! Invariant: only the host in the options is ever dialled. A server's shards share a machine, so
+//! `CLUSTER SLOTS` is asked for their ports alone, and a wrong `advertised_host` does no harm.
 
 use std::fmt::Display;
 use std::io;
@@ -22,14 +22,10 @@ use crate::{Error, ErrorKind, Options, Result, Tls, Value};
 /// A subscriber only reads, so without probes it would never notice that the server's host is gone.
 const KEEPALIVE: Duration = Duration::from_secs(15);
 
-/// What a server advertises unless it has been given a host.
-const DEFAULT_ADVERTISED_HOST: &str = "127.0.0.1";
-
 #[derive(Clone)]
 pub(crate) struct Dialer {
     pub(crate) options: Options,
     tls: Option<(Arc<ClientConfig>, ServerName<'static>)>,
-    host: String,
     /// By shard.
     ports: Vec<u16>,
     /// The server has several ports, but the user may not ask for them.
@@ -44,25 +40,14 @@ impl Dialer {
         }
         let tls = options.tls.as_ref().map(|tls| configure(tls, &options.host)).transpose()?;
         let (port, options) = (options.port, Options { database: 0, ..options });
-        let host = options.host.clone();
-        let mut dialer = Self { options, tls, host, ports: vec![port], shards_are_hidden: false };
+        let mut dialer = Self { options, tls, ports: vec![port], shards_are_hidden: false };
         let (link, slots) = dialer.open_and(port, ask_slots)?;
         match slots {
-            Some(addresses) if addresses.is_empty() => {}
-            Some(addresses) => dialer.adopt(addresses),
+            Some(slots) if slots.is_empty() => {}
+            Some(ports) => dialer.ports = ports,
             None => dialer.shards_are_hidden = true,
         }
         Ok((dialer, link))
-    }
-
-    /// A host that has answered on one of the advertised ports has them all. One that has answered
-    /// on another lies behind the mapping of ports, whose front is the advertised host.
-    fn adopt(&mut self, mut addresses: Vec<(String, u16)>) {
-        self.ports = addresses.iter().map(|(_, port)| *port).collect();
-        let (advertised, _) = addresses.swap_remove(0);
-        if self.seed_shard().is_none() && advertised != DEFAULT_ADVERTISED_HOST {
-            self.host = advertised;
-        }
     }
 
     pub(crate) fn shards(&self) -> usize {
@@ -112,7 +97,7 @@ impl Dialer {
         port: u16,
         prepare: impl FnOnce(&mut Link) -> Result<T>,
     ) -> Result<(Link, T)> {
-        let Options { user, password, timeout, max_reply_bytes, .. } = &self.options;
+        let Options { host, user, password, timeout, max_reply_bytes, .. } = &self.options;
         let open = || {
             let mut link = Link::new(self.connect(port).map_err(Error::Lost)?, *max_reply_bytes);
             if user.is_some() || password.is_some() {
@@ -130,13 +115,13 @@ impl Dialer {
                 Error::Protocol(_) => io::Error::new(io::ErrorKind::InvalidData, error),
                 refusal => return refusal,
             };
-            Error::Connect { address: format!("{}:{port}", self.host), cause }
+            Error::Connect { address: format!("{host}:{port}"), cause }
         })
     }
 
     fn connect(&self, port: u16) -> io::Result<Stream> {
         let timeout = self.options.connect_timeout;
-        let addresses = (self.host.as_str(), port).to_socket_addrs()?;
+        let addresses = (self.options.host.as_str(), port).to_socket_addrs()?;
         let none = Err(io::ErrorKind::AddrNotAvailable.into());
         let mut socket = addresses.fold(none, |best, next| {
             best.or_else(|_| TcpStream::connect_timeout(&next, timeout))
@@ -158,8 +143,8 @@ impl Dialer {
     }
 }
 
-/// The addresses by shard: empty for a standalone server, and `None` if the user may not know them.
-fn ask_slots(link: &mut Link) -> Result<Option<Vec<(String, u16)>>> {
+/// The ports by shard: empty for a standalone server, and `None` if the user may not know them.
+fn ask_slots(link: &mut Link) -> Result<Option<Vec<u16>>> {
     match link.ask(("CLUSTER", "SLOTS")) {
         Ok(ranges) => {
             let mut ranges: Vec<(u16, u16, Vec<Value>)> = ranges.parse()?;
@@ -167,9 +152,8 @@ fn ask_slots(link: &mut Link) -> Result<Option<Vec<(String, u16)>>> {
                 return Err(Error::Protocol("it has more shards than slots"));
             }
             ranges.sort_by_key(|(first, ..)| *first);
-            let address =
-                |node: Vec<Value>| Value::Array(node.into_iter().take(2).collect()).parse();
-            ranges.into_iter().map(|(.., node)| address(node)).collect::<Result<_>>().map(Some)
+            let port = |node: Vec<Value>| node.into_iter().nth(1).unwrap_or(Value::Null).parse();
+            ranges.into_iter().map(|(.., node)| port(node)).collect::<Result<_>>().map(Some)
         }
         Err(Error::Server(error)) if error.message().contains("cluster support disabled") => {
             Ok(Some(Vec::new()))

@@ -1,6 +1,6 @@
 //! Reaches the server on behalf of whoever signs in.
 //!
-//! Invariant: no request has a say in the address, and every connection is opened with
+//! Invariant: the address comes from the command line alone, and every connection is opened with
 //! the login of its own session.
 
 use std::collections::HashMap;

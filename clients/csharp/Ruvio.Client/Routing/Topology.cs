@@ -6,7 +6,6 @@ namespace Ruvio.Client;
 internal sealed class Topology
 {
     private const int Slots = 16384;
-    private const string DefaultAdvertisedHost = "127.0.0.1";
     private static readonly ushort[] Crc16Table = [.. Enumerable.Range(0, 256).Select(Crc16OfByte)];
 
     private readonly long[] _firstSlots;
@@ -31,9 +30,8 @@ internal sealed class Topology
             return new([0], [seed]);
         }
         var ranges = slots.AsArray().OrderBy(range => range[0].AsInt64()).ToArray();
-        var host = HostOf([.. ranges.Select(range => range[2])], seed);
         return ranges[0][0].AsInt64() == 0
-            ? new([.. ranges.Select(range => range[0].AsInt64())], [.. ranges.Select(range => AddressOf(range[2], host))])
+            ? new([.. ranges.Select(range => range[0].AsInt64())], [.. ranges.Select(range => AddressOf(range[2], seed))])
             : throw new RuvioProtocolException("CLUSTER SLOTS names no owner for slot 0.");
     }
 
@@ -43,18 +41,10 @@ internal sealed class Topology
         return found >= 0 ? found : ~found - 1;
     }
 
-    /// <summary>
-    /// Shards share a machine, so a host that has answered on one of the advertised ports has them all.
-    /// One that has answered on another lies behind the mapping of ports, whose front is the advertised host.
-    /// </summary>
-    private static string HostOf(RuvioReply[] nodes, DnsEndPoint seed) =>
-        nodes.All(node => node[1].AsInt64() != seed.Port) && nodes[0][0].AsValue().ToString() is not ("" or DefaultAdvertisedHost) and var advertised
-            ? advertised
-            : seed.Host;
-
-    private static DnsEndPoint AddressOf(RuvioReply node, string host) =>
+    /// <summary>Shards share a machine, so the host that reached one reaches all, and the login goes to no other.</summary>
+    private static DnsEndPoint AddressOf(RuvioReply node, DnsEndPoint seed) =>
         node[1].AsInt64() is > 0 and <= ushort.MaxValue and var port
-            ? new(host, (int)port)
+            ? new(seed.Host, (int)port)
             : throw new RuvioProtocolException("CLUSTER SLOTS names a port that cannot exist.");
 
     private static long SlotOf(ReadOnlySpan<byte> key)

@@ -1,8 +1,6 @@
 //! Raw calls, pipelines and keyless commands.
 
 use std::collections::BTreeSet;
-use std::io::Read;
-use std::net::TcpListener;
 
 use ruvio_client::{Pipeline, Value};
 
@@ -91,18 +89,5 @@ fn waiting_for_the_log_covers_every_shard() -> Result<()> {
     client.set(server.key("k", 3), 1)?;
     assert_eq!(client.call::<(i64, i64)>(("WAITAOF", 1, 0, 0))?, (1, 0));
     assert!(client.call::<String>(("INFO", "commandstats"))?.contains("cmdstat_waitaof:calls=4,"));
-    Ok(())
-}
-
-#[test]
-fn a_client_from_behind_a_mapping_of_ports_dials_the_advertised_host() -> Result<()> {
-    let front = TcpListener::bind("127.0.0.2:0").unwrap();
-    let builder = Ruvio::builder().shards(2).flag("--advertised-host", "127.0.0.2");
-    let server = builder.flag("--advertised-port", front.local_addr().unwrap().port()).start();
-    let mut client = Client::open(&format!("{HOST}:{}?timeout_ms=1000", server.port()))?;
-    assert!(matches!(client.ping(), Err(Error::Timeout)));
-    let mut request = String::new();
-    front.accept().unwrap().0.read_to_string(&mut request).unwrap();
-    assert_eq!(request, "*1\r\n$4\r\nPING\r\n");
     Ok(())
 }
