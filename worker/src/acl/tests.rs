@@ -1,3 +1,5 @@
+//! Rules and ACL files, read without a shard.
+
 use super::rule::words;
 use super::{Listing, User, rows};
 

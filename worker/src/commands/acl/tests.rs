@@ -1,3 +1,5 @@
+//! The ACL command, and what its users may then do.
+
 use ruvio_shared::settings::Settings;
 
 use crate::commands::transcript::{Player, transcript};

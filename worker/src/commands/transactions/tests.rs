@@ -1,3 +1,5 @@
+//! MULTI, EXEC and WATCH on one shard.
+
 use ruvio_shared::settings::Settings;
 
 use crate::commands::transcript::{Player, transcript};
