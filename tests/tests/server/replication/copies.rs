@@ -3,6 +3,7 @@
 use std::thread;
 
 use super::*;
+use crate::ctl::succeeds;
 
 /// A replica of one shard that has its marker, and the first part of a copy.
 pub(super) fn stalled_mid_copy() -> (Primary, Proxy, Ruvio) {
@@ -96,8 +97,8 @@ fn a_marker_refuses_reads_across_restarts_and_backups_until_a_copy_is_whole() {
     replica.replace_worker(0);
     assert_loading(&replica);
     replica.stop();
-    ctl(&replica, "backup saved");
-    ctl(&replica, "restore saved --force");
+    succeeds(&replica, "backup saved");
+    succeeds(&replica, "restore saved --force");
     replica.restart();
     assert_loading(&replica);
 

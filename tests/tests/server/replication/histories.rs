@@ -1,9 +1,11 @@
 //! A replica continues no history but its own, and is promoted only when it is whole.
 
 use std::fs;
+use std::process::Command;
 
 use super::copies::stalled_mid_copy;
 use super::*;
+use crate::ctl::succeeds;
 
 const FORCE: &str = "--force-promote-incomplete";
 
@@ -54,10 +56,10 @@ fn a_restored_primary_is_copied_anew() {
     let back_up = |server: &mut Ruvio| {
         server.stop();
         fs::remove_dir_all(server.dir().join("kept")).ok();
-        ctl(server, "backup kept");
+        succeeds(server, "backup kept");
         server.restart();
     };
-    diverge(back_up, |server| drop(ctl(server, "restore kept --force")));
+    diverge(back_up, |server| drop(succeeds(server, "restore kept --force")));
 }
 
 #[test]
@@ -116,9 +118,9 @@ fn bereft(write: &[&str]) -> (Primary, Ruvio) {
 #[test]
 fn a_primary_that_comes_back_empty_does_not_wipe_a_restored_replica() {
     let (_primary, mut replica) = bereft(&["SET", "k", "precious"]);
-    ctl(&replica, "backup kept");
+    succeeds(&replica, "backup kept");
     fs::remove_dir_all(replica.data_dir()).unwrap();
-    ctl(&replica, "restore kept");
+    succeeds(&replica, "restore kept");
     replica.restart();
     replica.wait_for_log("started afresh");
     replica.respawn(node(2));
@@ -142,8 +144,8 @@ fn a_restored_replica_takes_a_full_copy() {
     let primary = Primary::start(node(1));
     let mut replica = primary.replica();
     replica.stop();
-    ctl(&replica, "backup kept");
-    ctl(&replica, "restore kept --force");
+    succeeds(&replica, "backup kept");
+    succeeds(&replica, "restore kept --force");
     push(&primary, "later", 5);
     replica.restart();
     catch_up(&primary, &replica);
@@ -201,7 +203,8 @@ fn the_promotion_procedure_loses_nothing() {
 
     assert!(old.stop().success());
 
-    let report: serde_json::Value = serde_json::from_slice(&ctl(&old, "inspect --json")).unwrap();
+    let report: serde_json::Value =
+        serde_json::from_str(&succeeds(&old, "inspect --json")).unwrap();
     let last = [0, 1].map(|shard| report["shards"][shard]["sequence"].as_i64().unwrap());
     assert_eq!(sequences(&chosen), last);
     assert_eq!(chosen.client().info("loading"), "0");

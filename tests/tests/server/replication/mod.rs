@@ -8,10 +8,9 @@ mod proxy;
 mod storm;
 
 use std::ops::Deref;
-use std::process::Command;
 
 use ruvio_tests::{
-    Builder, Client, Ports, Ruvio, Value, binary, converge, eventually, following, listening,
+    Builder, Client, Ports, Ruvio, Value, converge, eventually, following, listening,
 };
 
 use proxy::Proxy;
@@ -139,13 +138,4 @@ fn assert_refuses(server: &Ruvio, reason: &str) {
     assert!(!server.comes_up(), "the server started");
     assert!(!server.wait_for_exit().success());
     assert!(server.log().contains(reason), "the log lacks {reason:?}");
-}
-
-#[track_caller]
-fn ctl(server: &Ruvio, line: &str) -> Vec<u8> {
-    let mut command = Command::new(binary("ruvio-ctl"));
-    command.current_dir(server.dir()).env_remove("RUVIO_DATA_DIR").args(line.split(' '));
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    output.stdout
 }
