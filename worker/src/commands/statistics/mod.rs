@@ -4,6 +4,7 @@ mod latency;
 mod meter;
 pub(super) mod sections;
 mod slowlog;
+mod tallies;
 
 pub(super) use meter::Meters;
 pub(super) use slowlog::SlowLog;
