@@ -20,6 +20,9 @@ impl CommandError {
     pub(crate) const NOT_FINITE: Self = Self::new("ERR increment would produce NaN or Infinity");
     pub(crate) const OVERFLOW: Self = Self::new("ERR increment or decrement would overflow");
     pub(crate) const NOT_POSITIVE: Self = Self::new("ERR value is out of range, must be positive");
+    pub(crate) const COUNT_NOT_POSITIVE: Self = Self::new("ERR COUNT must be > 0");
+    pub(crate) const TOO_FEW_KEYS: Self =
+        Self::new("ERR Number of keys can't be greater than number of args");
     pub(crate) const NEGATIVE_LIMIT: Self = Self::new("ERR LIMIT can't be negative");
     pub(crate) const NO_MAGNITUDE: Self = Self::new(
         "ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807",

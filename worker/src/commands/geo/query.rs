@@ -10,7 +10,6 @@ use crate::keyspace::types::sorted_set::SortedSet;
 const BAD_UNIT: CommandError =
     CommandError::new("ERR unsupported unit provided. please use M, KM, FT, MI");
 const NO_MEMBER: CommandError = CommandError::new("ERR could not decode requested zset member");
-const BAD_COUNT: CommandError = CommandError::new("ERR COUNT must be > 0");
 const ANY_NEEDS_COUNT: CommandError =
     CommandError::new("ERR the ANY argument requires COUNT argument");
 const NEGATIVE_RADIUS: CommandError = CommandError::new("ERR radius cannot be negative");
@@ -164,7 +163,10 @@ fn read_member(args: &mut Args, set: View<SortedSet>) -> Result<Point, CommandEr
 }
 
 fn read_count(args: &mut Args) -> Result<usize, CommandError> {
-    usize::try_from(args.integer()?).ok().filter(|&count| count > 0).ok_or(BAD_COUNT)
+    usize::try_from(args.integer()?)
+        .ok()
+        .filter(|&count| count > 0)
+        .ok_or(CommandError::COUNT_NOT_POSITIVE)
 }
 
 fn read_length(args: &mut Args, name: &str) -> Result<f64, CommandError> {

@@ -29,9 +29,7 @@ pub(in crate::commands) fn split_keys(mut args: Args<'_>) -> Result<[&[&[u8]]; 2
     let count = usize::try_from(args.integer()?)
         .map_err(|_| CommandError::new("ERR Number of keys can't be negative"))?;
     let parts = args.rest().split_at_checked(count);
-    parts
-        .map(Into::into)
-        .ok_or(CommandError::new("ERR Number of keys can't be greater than number of args"))
+    parts.map(Into::into).ok_or(CommandError::TOO_FEW_KEYS)
 }
 
 impl Context<'_> {

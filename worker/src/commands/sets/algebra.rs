@@ -9,9 +9,6 @@ use crate::keyspace::types::View;
 use crate::keyspace::types::set::{Operation, Set};
 use crate::store::packed::Strings;
 
-const TOO_FEW_KEYS: CommandError =
-    CommandError::new("ERR Number of keys can't be greater than number of args");
-
 pub(super) fn sinter(db: &mut Keyspace, args: Args, reply: &mut Reply) -> Outcome {
     list(Operation::Intersection, db, args, reply)
 }
@@ -38,7 +35,8 @@ pub(super) fn sdiffstore(db: &mut Keyspace, args: Args, reply: &mut Reply) -> Ou
 
 pub(super) fn sintercard(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
     let key_count = args.at_least(1, NO_KEYS)?;
-    let (keys, options) = args.rest().split_at_checked(key_count).ok_or(TOO_FEW_KEYS)?;
+    let (keys, options) =
+        args.rest().split_at_checked(key_count).ok_or(CommandError::TOO_FEW_KEYS)?;
     let (mut options, mut limit) = (Args::new(options), 0);
     while options.rest().len() >= 2 && options.accept("LIMIT") {
         limit = options.at_least(0, CommandError::NEGATIVE_LIMIT)?;

@@ -116,18 +116,17 @@ pub(super) fn xclaim(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Ou
 }
 
 pub(super) fn xautoclaim(db: &mut Keyspace, mut args: Args, reply: &mut Reply) -> Outcome {
-    const BAD_COUNT: CommandError = CommandError::new("ERR COUNT must be > 0");
     let [key, name, consumer] = [args.bytes()?, args.bytes()?, args.bytes()?];
     let mut terms = Terms::read(&mut args, "XAUTOCLAIM", db.now())?;
     let (start, mut count) = (ids::start(args.bytes()?)?, DEFAULT_COUNT);
     while let Some(word) = args.keyword() {
         match word.upper() {
-            b"COUNT" => count = args.at_least(1, BAD_COUNT)?,
+            b"COUNT" => count = args.at_least(1, CommandError::COUNT_NOT_POSITIVE)?,
             b"JUSTID" => terms.wants_only_ids = true,
             _ => return Err(CommandError::SYNTAX),
         }
         if count > MAX_COUNT {
-            return Err(BAD_COUNT);
+            return Err(CommandError::COUNT_NOT_POSITIVE);
         }
     }
     let mut stream = db.edit::<Stream>(key)?;
