@@ -49,6 +49,26 @@ fn register_function_refuses_any_number_of_surplus_arguments() {
 }
 
 #[test]
+fn scripts_work_again_once_a_library_that_filled_the_heap_is_gone() {
+    let server = Ruvio::start(1);
+    let mut client = server.client();
+    let code = "#!lua name=hoard
+        local held, count = nil, 0
+        redis.register_function('strings', function(_, sizes)
+          local text = string.rep('x', sizes[1])
+          while true do count = count + 1; held = {held, text .. count} end
+        end)
+        redis.register_function('tables', function() while true do held = {held} end end)";
+    assert_eq!(client.call(&["FUNCTION", "LOAD", code]).text(), "hoard");
+    let strings = [4 << 20, 1 << 18, 1 << 14, 500].map(|size| format!("FCALL strings 0 {size}"));
+    for fill in strings.iter().map(String::as_str).chain(["FCALL tables 0"; 3]) {
+        assert!(client.run(fill).error().contains("128 MiB"));
+    }
+    assert_eq!(client.run("FUNCTION DELETE hoard"), Value::ok());
+    assert_eq!(client.run("EVAL 'return 1' 0").integer(), 1);
+}
+
+#[test]
 fn a_change_on_any_port_is_in_force_on_all_once_it_is_answered() {
     let server = Ruvio::start(SHARDS);
     let mut clients = Vec::from_iter((0..SHARDS).map(|shard| server.client_of(shard)));

@@ -17,6 +17,8 @@ use crate::scripting::{Function, Library, Limits, Source};
 const MAX_BYTES: usize = 16 << 20;
 /// Code that has loaded once gets far longer, since failing here would set this shard apart.
 const RELOAD_TIME_MS: u64 = 10 * super::LOAD_TIME_MS;
+/// With so much of Lua's memory in use, what a removed library has held is freed at once.
+const CROWDED_HEAP_BYTES: usize = 64 << 20;
 
 #[derive(Default)]
 pub(crate) struct Registry {
@@ -89,8 +91,15 @@ impl Shard {
     fn reload_functions(&mut self) {
         let code = self.libraries().clone();
         let earlier = std::mem::replace(&mut self.functions.code, code.clone());
+        let count_before = self.functions.libraries.len();
         // A function's name may have moved from one library to another.
         code.changes_since(&earlier).for_each(|(name, _)| self.functions.remove(name));
+        // Lua 5.1 does not collect when an allocation fails, so a full heap would stay full.
+        if self.functions.libraries.len() < count_before
+            && self.scripts.engine().heap_bytes() > CROWDED_HEAP_BYTES
+        {
+            self.scripts.engine().collect_garbage();
+        }
         let limits =
             Limits { time_ms: RELOAD_TIME_MS, instructions: u64::MAX, ..self.settings().into() };
         for (name, code) in code.changes_since(&earlier).filter_map(|(name, it)| Some((name, it?)))
