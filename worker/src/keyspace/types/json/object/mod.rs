@@ -1,12 +1,15 @@
 //! A big object: members in numbered slots, linked in their order and indexed by name.
+//!
+//! Invariant: the slots have no gaps, so room is given back without moving every member.
+
+mod index;
 
 use std::hash::BuildHasher;
 use std::{iter, mem};
 
-use hashbrown::HashTable;
 use rapidhash::quality::RandomState;
-use slab::Slab;
 
+use self::index::Index;
 use super::location::{Location, Step};
 use super::node::{self, Node};
 use super::packed::Items;
@@ -17,8 +20,8 @@ use crate::store::debris;
 const NONE: u32 = u32::MAX;
 
 pub(crate) struct Object {
-    members: Slab<Member>,
-    slots: HashTable<u32>,
+    members: Vec<Member>,
+    slots: Index,
     /// Nothing that a client sees or the log holds depends on its seed.
     hasher: RandomState,
     first: u32,
@@ -42,7 +45,7 @@ impl Object {
     }
 
     fn with_capacity(len: usize) -> Self {
-        let (members, slots) = (Slab::with_capacity(len), HashTable::with_capacity(len));
+        let (members, slots) = (Vec::with_capacity(len), Index::with_capacity(len));
         Self { members, slots, hasher: RandomState::new(), first: NONE, last: NONE }
     }
 
@@ -92,7 +95,7 @@ impl Object {
 
     pub(super) fn heap_bytes(&self, samples: usize) -> usize {
         self.members.capacity() * size_of::<Member>()
-            + self.slots.allocation_size()
+            + self.slots.heap_bytes()
             + node::branch_bytes(self.nodes(), self.len(), samples)
     }
 
@@ -103,7 +106,7 @@ impl Object {
     #[inline]
     fn find(&self, name: &[u8]) -> Option<u32> {
         let has_name = |&slot: &u32| self.members[slot as usize].node.name() == name;
-        self.slots.find(self.hasher.hash_one(name), has_name).copied()
+        self.slots.find(self.hasher.hash_one(name), has_name)
     }
 
     fn put(&mut self, name: &[u8], value: &[u8], before: Option<&[u8]>) {
@@ -118,21 +121,26 @@ impl Object {
 
     fn insert(&mut self, node: Node, next: u32) {
         let previous = self.members.get(next as usize).map_or(self.last, |next| next.previous);
-        let slot = self.members.insert(Member { node, previous, next }) as u32;
+        let slot = self.members.len() as u32;
+        self.members.push(Member { node, previous, next });
         self.link(previous, slot);
         self.link(slot, next);
-        let hash = |&slot: &u32| self.hasher.hash_one(self.members[slot as usize].node.name());
-        self.slots.insert_unique(hash(&slot), slot, hash);
+        self.slots.insert(slot, name_hash(&self.hasher, &self.members));
     }
 
     fn remove(&mut self, name: &[u8]) {
-        let has_name = |&slot: &u32| self.members[slot as usize].node.name() == name;
-        let entry = self.slots.find_entry(self.hasher.hash_one(name), has_name);
-        let (slot, _) = entry.expect("the member is there").remove();
-        let Member { previous, next, .. } = self.members.remove(slot as usize);
+        let slot = self.find(name).expect("the member is there");
+        self.slots.remove(slot, name_hash(&self.hasher, &self.members));
+        let Member { previous, next, .. } = self.members[slot as usize];
         self.link(previous, next);
+        self.members.swap_remove(slot as usize);
+        if let Some(&Member { ref node, previous, next }) = self.members.get(slot as usize) {
+            self.slots.renumber(self.hasher.hash_one(node.name()), self.len() as u32, slot);
+            self.link(previous, slot);
+            self.link(slot, next);
+        }
         if self.len() < self.members.capacity() / 4 {
-            self.shrink();
+            self.members.shrink_to_fit();
         }
     }
 
@@ -140,15 +148,10 @@ impl Object {
         *self.members.get_mut(left as usize).map_or(&mut self.first, |it| &mut it.next) = right;
         *self.members.get_mut(right as usize).map_or(&mut self.last, |it| &mut it.previous) = left;
     }
+}
 
-    #[cold]
-    fn shrink(&mut self) {
-        let mut old = mem::replace(self, Self::with_capacity(self.len()));
-        while let Some(member) = old.members.try_remove(old.first as usize) {
-            old.first = member.next;
-            self.insert(member.node, NONE);
-        }
-    }
+fn name_hash(hasher: &RandomState, members: &[Member]) -> impl Fn(&u32) -> u64 {
+    |&slot| hasher.hash_one(members[slot as usize].node.name())
 }
 
 impl Drop for Object {
