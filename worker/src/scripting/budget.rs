@@ -178,9 +178,13 @@ unsafe extern "C-unwind" fn hook(state: *mut ffi::lua_State, _: *mut ffi::lua_De
     let (count, heap_kib) = (stack.hook_interval() as usize, stack.heap_kib());
     // One instruction can copy a whole string, so with a large heap the clock is read more often.
     let heap_mib = heap_kib >> 10;
-    enforce(stack, count_instructions(count).and_then(|()| pass_time(count * heap_mib)));
-    let interval = CLOCK_INTERVAL / heap_mib.max(1);
-    stack.set_hook(hook, interval.clamp(SHORTEST_HOOK_INTERVAL, LONGEST_HOOK_INTERVAL) as c_int);
+    let usual =
+        (CLOCK_INTERVAL / heap_mib.max(1)).clamp(SHORTEST_HOOK_INTERVAL, LONGEST_HOOK_INTERVAL);
+    // A long string cuts the interval to one. It doubles from there, with a look at the clock each
+    // time, so slow instructions overrun by about as long as they have already run.
+    let work = if count < usual { CLOCK_INTERVAL } else { count * heap_mib };
+    enforce(stack, count_instructions(count).and_then(|()| pass_time(work)));
+    stack.set_hook(hook, usual.min(2 * count) as c_int);
 
     // Lua 5.1 does not collect when an allocation fails, so garbage must not get near the cap.
     if heap_kib > BUDGET.with(|budget| budget.collect_at_kib.get()) {

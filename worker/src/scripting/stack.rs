@@ -11,6 +11,9 @@ use std::ffi::{CStr, c_int, c_void};
 
 use mlua::{Function, Lua, ffi};
 
+/// One instruction on a longer string can take as long as thousands of others.
+const LONG_STRING_BYTES: usize = 64 << 10;
+
 /// The stack of the running Lua thread.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -55,7 +58,7 @@ operations! { state:
     fn push_nil() = ffi::lua_pushnil(state);
     fn push_bool(value: bool) = ffi::lua_pushboolean(state, value.into());
     fn push_number(number: f64) = ffi::lua_pushnumber(state, number);
-    fn push_bytes(bytes: &[u8]) = ffi::lua_pushlstring_(state, bytes.as_ptr().cast(), bytes.len());
+    fn push_unwatched(bytes: &[u8]) = ffi::lua_pushlstring_(state, bytes.as_ptr().cast(), bytes.len());
     fn push_pointer(pointer: *mut c_void) = ffi::lua_pushlightuserdata(state, pointer);
     fn push_copy(index: c_int) = ffi::lua_pushvalue(state, index);
     fn push_table(items: c_int, fields: c_int) = ffi::lua_createtable(state, items, fields);
@@ -97,6 +100,8 @@ operations! { state:
     fn hook_interval() -> c_int = ffi::lua_gethookcount(state);
     /// Has `hook` called after every `interval` instructions, also in coroutines made later.
     fn set_hook(hook: ffi::lua_Hook, interval: c_int) = _ = ffi::lua_sethook(state, Some(hook), ffi::LUA_MASKCOUNT, interval);
+    /// Has the hook, if there is one, called at the next instruction.
+    fn hasten_hook() = _ = ffi::lua_sethook(state, ffi::lua_gethook(state), ffi::LUA_MASKCOUNT, 1);
 }
 
 // What a library function needs besides. Each `_argument` raises if it has the wrong type.
@@ -133,6 +138,14 @@ impl Stack {
     /// `state` is a live Lua thread, and outlives every use of the result.
     pub(super) unsafe fn new(state: *mut ffi::lua_State) -> Self {
         Self(state)
+    }
+
+    #[inline(always)]
+    pub(super) fn push_bytes(self, bytes: &[u8]) {
+        self.push_unwatched(bytes);
+        if bytes.len() > LONG_STRING_BYTES {
+            self.hasten_hook();
+        }
     }
 
     /// The string at `index`. A number there is turned into one.
