@@ -26,6 +26,8 @@ const EVICTIONS_PER_COMMAND: usize = 16;
 /// How many more keys a turn evicts while a write waits, or another shard does.
 const EVICTIONS_PER_TURN: usize = 512;
 const SWEPT_KEYS: usize = 16;
+/// How many members of a collection tell its size.
+const SIZE_SAMPLES: usize = 16;
 const DEBRIS_PIECES: usize = 2048;
 /// A longer request is charged already, for a buffer that it leaves once it has run.
 const MAX_UNCHARGED_BYTES: usize = 16 << 10;
@@ -229,6 +231,10 @@ impl Shard {
         let mut spared: SmallVec<[&[u8]; 4]> =
             command.find_keys(arguments).chain(queued_keys.iter().map(Vec::as_slice)).collect();
         spared.sort_unstable();
+        spared.dedup();
+        if self.is_hopeless(client.database, &spared, bytes) {
+            return Room::Lacking;
+        }
         self.budget.has_borrowed |= self.budget.limit_with_loan > self.budget.limit;
         let level = self.budget.limit_with_loan + self.budget.slack_bytes;
         match self.free_down_to(level.saturating_sub(needed), &spared) {
@@ -238,6 +244,26 @@ impl Shard {
             }
             room => room,
         }
+    }
+
+    /// Whether a request of `bytes` and the keys that it spares would not fit in an empty shard.
+    fn is_hopeless(&mut self, database: usize, spared: &[&[u8]], bytes: usize) -> bool {
+        let limit = self.budget.limit_with_loan;
+        // The usual write at the limit costs a few keys at worst, and is spared the lookups.
+        if memory::used_bytes() <= limit + MAX_UNCHARGED_BYTES
+            || self.keyspace.evictable_keys() == 0
+        {
+            return false;
+        }
+        let fixed_bytes = self.row().get(Gauge::StartupMemory) as usize + bytes;
+        self.keyspace.in_database(database, |keyspace| {
+            let exceeds = |samples| {
+                let entries = spared.iter().filter_map(|key| keyspace.peek(key));
+                fixed_bytes + entries.map(|it| it.memory_bytes(samples)).sum::<usize>() > limit
+            };
+            // An estimate is quick, but only the whole count may refuse a write.
+            exceeds(SIZE_SAMPLES) && exceeds(0)
+        })
     }
 
     /// Whether `bytes` more are within this shard's share, and the others are sure to make way.
