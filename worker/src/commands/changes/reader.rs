@@ -1,7 +1,8 @@
 //! Turns a slice of the log into one subscriber's frames. All of it runs on the helper thread.
 //!
-//! Invariant: a slice holds all the events of each record that it covers.
+//! Invariant: slices follow each other without a gap, and end between two events.
 
+use std::collections::VecDeque;
 use std::io::Write;
 
 use ruvio_shared::data_dir::ShardFiles;
@@ -13,7 +14,8 @@ use crate::codec::Malformed;
 use crate::keyspace::{Digest, Effect};
 use crate::persistence::wal::{Lost, Records, Tail};
 
-/// About how much of the log is read for one subscriber before the next has its turn.
+/// About how much of the log is read for one subscriber before the next has its turn, and about
+/// how much it is handed at a time.
 const SLICE_BYTES: usize = 256 << 10;
 
 const TRIMMED: &str = "the cursor is older than the retained log";
@@ -22,43 +24,67 @@ const UNREADABLE: &str = "the log after the cursor cannot be read";
 pub(super) struct Reader {
     files: ShardFiles,
     tail: Option<Tail>,
-    pub(super) view: View,
+    view: View,
+    /// What the last read made beyond its first slice.
+    ready: VecDeque<Slice>,
 }
 
 /// Decides which events a subscriber is sent, and how they are written.
-pub(super) struct View {
+struct View {
     filter: Filter,
-    pub(super) protocol: Protocol,
+    protocol: Protocol,
     /// `None` if it may read every key.
-    pub(super) user: Option<User>,
+    user: Option<User>,
+}
+
+/// A point in the stream, which may lie inside a huge record.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    /// Behind the last record that is complete.
+    pub(super) cursor: Cursor,
+    /// How many effects of the next one have been dealt with.
+    pub(super) effects: usize,
 }
 
 pub(super) struct Slice {
     pub(super) frames: Vec<u8>,
-    /// Behind the last record that it covers.
-    pub(super) end: Cursor,
+    pub(super) end: Place,
     /// Why the stream cannot go on from there.
     pub(super) loss: Option<&'static str>,
 }
 
 impl Reader {
     pub(super) fn new(files: ShardFiles, filter: Filter) -> Self {
-        Self { files, tail: None, view: View { filter, protocol: Protocol::default(), user: None } }
+        let view = View { filter, protocol: Protocol::default(), user: None };
+        Self { files, tail: None, view, ready: VecDeque::new() }
+    }
+
+    pub(super) fn change_view(&mut self, protocol: Protocol, user: Option<User>) {
+        (self.view.protocol, self.view.user) = (protocol, user);
+        self.forget_slices();
+    }
+
+    /// Must follow a slice that was thrown away, since these would go on from its end.
+    pub(super) fn forget_slices(&mut self) {
+        self.ready.clear();
     }
 
     /// Reads on after `from`, no further than record `through`.
-    pub(super) fn read(&mut self, from: Cursor, through: u64) -> Slice {
-        let mut slice = Slice { frames: Vec::new(), end: from, loss: None };
-        match self.fill(&mut slice, through) {
-            Ok(()) => {}
-            Err(Lost::Trimmed(_)) => slice.loss = Some(TRIMMED),
-            Err(Lost::Damage(damage)) => slice.give_up(&damage),
+    pub(super) fn read(&mut self, from: Place, through: u64) -> Slice {
+        if self.ready.is_empty() {
+            let mut slice = Slice::at(from);
+            match self.fill(&mut slice, through) {
+                Ok(()) => {}
+                Err(Lost::Trimmed(_)) => slice.loss = Some(TRIMMED),
+                Err(Lost::Damage(damage)) => slice.give_up(&damage),
+            }
+            self.ready.push_back(slice);
         }
-        slice
+        self.ready.pop_front().expect("a read makes a slice")
     }
 
     fn fill(&mut self, slice: &mut Slice, through: u64) -> Result<(), Lost> {
-        let position = slice.end.sequence;
+        let position = slice.end.cursor.sequence;
         // It is ahead if its last slice was thrown away.
         let tail = match self.tail.take().filter(|tail| tail.position() == position) {
             Some(tail) => tail,
@@ -66,7 +92,7 @@ impl Reader {
         };
         self.tail.insert(tail).read(through, SLICE_BYTES, |records| {
             if slice.loss.is_none()
-                && let Err(flaw) = self.view.add(records, slice)
+                && let Err(flaw) = self.view.add(records, slice, &mut self.ready)
             {
                 slice.give_up(&flaw);
             }
@@ -75,21 +101,41 @@ impl Reader {
 }
 
 impl Slice {
+    fn at(end: Place) -> Self {
+        Self { frames: Vec::new(), end, loss: None }
+    }
+
     fn give_up(&mut self, cause: &dyn std::fmt::Display) {
-        log::warn!("a change stream ends at {}, and its client must reload: {cause}", self.end);
+        log::warn!(
+            "a change stream ends at {}, and its client must reload: {cause}",
+            self.end.cursor
+        );
         self.loss = Some(UNREADABLE);
     }
 }
 
 impl View {
-    fn add(&self, records: Records, slice: &mut Slice) -> Result<(), Malformed> {
+    /// Whenever `slice` is full, it goes to `full` and begins anew.
+    fn add(
+        &self,
+        records: Records,
+        slice: &mut Slice,
+        full: &mut VecDeque<Slice>,
+    ) -> Result<(), Malformed> {
         let mut digest = Digest::default();
         for (sequence, record) in records.iter() {
-            let effects = digest.of(record)?;
-            slice.end.sequence = sequence;
-            for effect in effects.filter(|effect| self.shows(effect)) {
-                self.write(&effect, slice.end, &mut Reply::new(&mut slice.frames, self.protocol));
+            let cursor = Cursor { sequence, ..slice.end.cursor };
+            for effect in digest.of(record)?.skip(slice.end.effects) {
+                if slice.frames.len() >= SLICE_BYTES {
+                    slice.frames.shrink_to_fit();
+                    full.push_back(std::mem::replace(slice, Slice::at(slice.end)));
+                }
+                if self.shows(&effect) {
+                    self.write(&effect, cursor, &mut Reply::new(&mut slice.frames, self.protocol));
+                }
+                slice.end.effects += 1;
             }
+            slice.end = Place { cursor, effects: 0 };
         }
         Ok(())
     }

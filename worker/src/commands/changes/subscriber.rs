@@ -11,7 +11,7 @@ use ruvio_shared::data_dir::ShardFiles;
 use ruvio_shared::resp::{Protocol, Reply};
 
 use super::options::{Cursor, Filter};
-use super::reader::{Reader, Slice};
+use super::reader::{Place, Reader, Slice};
 use crate::acl::User;
 use crate::buffer::Buffer;
 use crate::commands::Client;
@@ -38,6 +38,8 @@ pub(crate) struct Mailbox<'a> {
 pub(super) struct Subscriber {
     /// Every event up to here has gone to its output.
     pub(super) cursor: Cursor,
+    /// So have those among so many effects of the next record.
+    effects: usize,
     phase: Phase,
     /// Why its stream must end in `resync`.
     loss: Option<&'static str>,
@@ -73,6 +75,7 @@ impl Subscriber {
     ) -> Self {
         Self {
             cursor: from,
+            effects: 0,
             phase: Phase::New,
             loss: (from.sequence > last).then_some(BEYOND_THE_LOG),
             hold,
@@ -160,12 +163,14 @@ impl Subscriber {
     fn collect(&mut self, client: &Client, output: &mut Buffer, now: Instant) {
         let finished = self.slice.as_ref().and_then(|slice| slice.try_recv().ok());
         let Some((reader, slice)) = finished else { return };
-        (self.reader, self.slice) = (Some(reader), None);
-        if !self.knows(client) {
-            return;
+        let is_stale = !self.knows(client);
+        let reader = self.reader.insert(reader);
+        self.slice = None;
+        if is_stale {
+            return reader.forget_slices();
         }
-        (self.cursor, self.loss) = (slice.end, slice.loss);
-        self.hold.iter().for_each(|hold| hold.move_to(slice.end.sequence));
+        (self.cursor, self.effects, self.loss) = (slice.end.cursor, slice.end.effects, slice.loss);
+        self.hold.iter().for_each(|hold| hold.move_to(self.cursor.sequence));
         if !slice.frames.is_empty() {
             output.tail().extend_from_slice(&slice.frames);
             (self.told.1, self.awaits_cursor) = (now, true);
@@ -176,19 +181,23 @@ impl Subscriber {
     fn tell_cursor(&mut self, durable: u64, client: &Client, output: &mut Buffer, now: Instant) {
         let (sequence, (told, told_at)) = (self.cursor.sequence, self.told);
         let has_gone_quiet = self.awaits_cursor && sequence >= durable;
-        if has_gone_quiet || sequence > told && now - told_at >= CURSOR_INTERVAL {
+        let is_due = has_gone_quiet || sequence > told && now - told_at >= CURSOR_INTERVAL;
+        // The frame tells the client that the record of its last event is complete.
+        if is_due && self.effects == 0 {
             write_notice("cursor", &self.cursor.to_string(), client, output);
             (self.told, self.awaits_cursor) = ((sequence, now), false);
         }
     }
 
     fn read_on(&mut self, durable: u64, client: &Client, helper: &Background) {
-        let from = self.cursor;
-        let Some(mut reader) = self.reader.take_if(|_| from.sequence < durable) else { return };
+        let from = Place { cursor: self.cursor, effects: self.effects };
+        let Some(mut reader) = self.reader.take_if(|_| from.cursor.sequence < durable) else {
+            return;
+        };
         if !self.knows(client) {
             self.known_as = (client.user.clone(), client.protocol);
-            reader.view.protocol = client.protocol;
-            reader.view.user = client.user.as_deref().filter(|_| client.is_checked()).cloned();
+            let user = client.user.as_deref().filter(|_| client.is_checked()).cloned();
+            reader.change_view(client.protocol, user);
         }
         let (done, slice) = mpsc::sync_channel(1);
         self.slice = Some(slice);

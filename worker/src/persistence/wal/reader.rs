@@ -16,6 +16,8 @@ use super::format::{
 const READ_BYTES: usize = 256 << 10;
 /// At the end of a live log, most of what lies ahead is yet to be written.
 const LIVE_READ_BYTES: usize = 4 << 10;
+/// A window that a huge batch has grown past this is not kept.
+const MAX_KEPT_BYTES: usize = 4 << 20;
 
 pub(super) struct SegmentReader {
     path: PathBuf,
@@ -79,6 +81,12 @@ impl SegmentReader {
 
     pub(super) fn forget_what_lies_ahead(&mut self) {
         self.window.clear();
+    }
+
+    pub(super) fn release_excess(&mut self) {
+        if self.window.capacity() > MAX_KEPT_BYTES {
+            self.window = Vec::new();
+        }
     }
 
     /// Looks at the file anew, which a running server may have added to.

@@ -108,6 +108,7 @@ impl Tail {
                 }
             }
         }
+        self.reader.release_excess();
         Ok(())
     }
 
