@@ -257,7 +257,9 @@ impl Replica {
                         (keyspace.now(), unpack(keys_by_database));
                     keys_by_database.truncate(keyspace.database_count());
                     self.stage = Stage::Due(Header { sequence, created_at_ms, keys_by_database });
-                    (link.spool, link.has_base) = (Some(Spool::new(self.dir.root())?), true);
+                    let max_bytes = self.start.settings.persistence.snapshot_max_bytes as u64;
+                    link.spool = Some(Spool::new(self.dir.root(), max_bytes)?);
+                    link.has_base = true;
                 }
                 (Frame::Block { edits }, _, Stage::Receiving(_)) => {
                     keyspace.follow_edits(edits).map_err(violation)?;
