@@ -11,6 +11,10 @@ use super::error::ensure;
 use super::{CRC, Error, lzf, prefix};
 
 const FILE_BUFFER_BYTES: usize = 256 << 10;
+/// By how much a file may grow as it is unpacked: this, and so much for each byte that has been
+/// read. LZF reaches 88, and a stream whose entries repeat long names some hundreds.
+const FILE_INFLATION_BYTES: usize = 64 << 20;
+const FILE_INFLATION_RATIO: usize = 1024;
 /// No string is longer, whatever the settings say.
 const MAX_STRING_BYTES: u64 = 1 << 31;
 
@@ -22,19 +26,32 @@ pub(crate) struct Input<R> {
     digest: Digest,
     /// The last string, if it had to be unpacked.
     unpacked: Vec<u8>,
-    /// How many more bytes may be made that the source does not spell out.
+    /// How many bytes may be made that the source does not spell out, and how many more for each
+    /// that it does.
     inflation_bytes: usize,
+    inflation_ratio: usize,
+    inflated_bytes: usize,
 }
 
 impl<R: Read> Input<R> {
     /// It does its own buffering.
     pub(crate) fn new(source: R) -> Self {
-        Self::bounded(source, FILE_BUFFER_BYTES, usize::MAX)
+        let input = Self::bounded(source, FILE_BUFFER_BYTES, FILE_INFLATION_BYTES);
+        Self { inflation_ratio: FILE_INFLATION_RATIO, ..input }
     }
 
     pub(super) fn bounded(source: R, buffer_bytes: usize, inflation_bytes: usize) -> Self {
         let (buffer, digest) = (vec![0; buffer_bytes.max(1)], Digest::new(CRC));
-        Self { source, buffer, unread: 0..0, digest, unpacked: Vec::new(), inflation_bytes }
+        Self {
+            source,
+            buffer,
+            unread: 0..0,
+            digest,
+            unpacked: Vec::new(),
+            inflation_bytes,
+            inflation_ratio: 0,
+            inflated_bytes: 0,
+        }
     }
 
     /// How many bytes have been taken.
@@ -83,11 +100,20 @@ impl<R: Read> Input<R> {
     /// A string in any of its encodings.
     #[inline]
     pub(crate) fn string(&mut self) -> Result<&[u8], Error> {
+        self.string_within(usize::MAX)
+    }
+
+    /// The same, but one of more than `max_bytes` is passed over, and neither held nor unpacked.
+    #[inline]
+    pub(super) fn string_within(&mut self, max_bytes: usize) -> Result<&[u8], Error> {
         let first = self.byte()?;
         if first >= prefix::INTEGER_8 {
-            return self.unpack(first);
+            return self.unpack(first, max_bytes);
         }
         let len = self.string_length_from(first)?;
+        if len > max_bytes {
+            return self.skip(len).and(Err(Error::TooLong(len)));
+        }
         self.take(len).map(|taken| &self.buffer[taken])
     }
 
@@ -99,12 +125,13 @@ impl<R: Read> Input<R> {
 
     /// How many more bytes may be made from fewer.
     pub(super) fn room(&self) -> usize {
-        self.inflation_bytes
+        self.inflation_bytes + self.inflation_ratio * self.position() as usize - self.inflated_bytes
     }
 
     /// Accounts for `bytes` that are about to be made from fewer.
     pub(super) fn inflate(&mut self, bytes: usize) -> Result<(), Error> {
-        self.inflation_bytes = self.inflation_bytes.checked_sub(bytes).ok_or(Error::Inflated)?;
+        self.room().checked_sub(bytes).ok_or(Error::Inflated)?;
+        self.inflated_bytes += bytes;
         Ok(())
     }
 
@@ -130,25 +157,37 @@ impl<R: Read> Input<R> {
         self.string_length_from(first)
     }
 
-    fn unpack(&mut self, first: u8) -> Result<&[u8], Error> {
+    fn unpack(&mut self, first: u8, max_bytes: usize) -> Result<&[u8], Error> {
         let integer = match first {
             prefix::INTEGER_8 => i8::from_le_bytes(self.array()?).into(),
             prefix::INTEGER_16 => i16::from_le_bytes(self.array()?).into(),
             prefix::INTEGER_32 => i32::from_le_bytes(self.array()?),
-            prefix::COMPRESSED => return self.decompress(),
+            prefix::COMPRESSED => return self.decompress(max_bytes),
             _ => return Err(Error::Damaged("a string has an unknown encoding")),
         };
         itoa::Buffer::new().format(integer).as_bytes().clone_into(&mut self.unpacked);
-        Ok(&self.unpacked)
+        let len = self.unpacked.len();
+        if len > max_bytes { Err(Error::TooLong(len)) } else { Ok(&self.unpacked) }
     }
 
-    fn decompress(&mut self) -> Result<&[u8], Error> {
+    fn decompress(&mut self, max_bytes: usize) -> Result<&[u8], Error> {
         let (compressed_len, len) = (self.string_length()?, self.string_length()?);
-        self.inflate(len.saturating_sub(compressed_len))?;
+        if len > max_bytes {
+            return self.skip(compressed_len).and(Err(Error::TooLong(len)));
+        }
         let compressed = self.take(compressed_len)?;
+        self.inflate(len.saturating_sub(compressed_len))?;
         lzf::decompress(&self.buffer[compressed], len, &mut self.unpacked)
             .ok_or(Error::Damaged("a compressed string is damaged"))?;
         Ok(&self.unpacked)
+    }
+
+    #[cold]
+    fn skip(&mut self, mut len: usize) -> Result<(), Error> {
+        while len > 0 {
+            len -= self.take(len.min(self.buffer.len()))?.len();
+        }
+        Ok(())
     }
 
     /// Where the next `len` bytes lie in the buffer.

@@ -54,10 +54,7 @@ pub(crate) fn read_value(
 ) -> Result<Option<&'static str>, Error> {
     let max_bytes = keyspace.limits.string_bytes;
     if code == code::STRING {
-        let string = input.string()?;
-        if string.len() > max_bytes {
-            return Err(Error::TooLong(string.len()));
-        }
+        let string = input.string_within(max_bytes)?;
         keyspace.open(key).set_string(string, deadline);
         return Ok(None);
     }
