@@ -20,6 +20,11 @@ impl PasswordHash {
         is_sound.then_some(Self(hash)).ok_or(Flaw::BadHash)
     }
 
+    /// Far quicker than `==`, but not in constant time, so it is for whoever may change the user.
+    pub(super) fn repeats(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+
     pub(super) fn to_hex(self) -> String {
         hex::encode(self.0)
     }

@@ -1,5 +1,7 @@
 //! The keys or channels that a selector reaches, as a list of glob patterns.
 
+use std::collections::BTreeMap;
+
 use bitflags::bitflags;
 
 use super::rule::{Flaw, has_spaces};
@@ -30,6 +32,8 @@ pub(super) struct Patterns {
     /// Whether everything is permitted, in which case the list is empty.
     are_all: bool,
     list: Vec<Pattern>,
+    /// Where each text stands in the list.
+    places: BTreeMap<Box<[u8]>, usize>,
 }
 
 #[derive(Clone)]
@@ -53,7 +57,7 @@ impl Pattern {
 }
 
 impl Patterns {
-    pub(super) const ALL: Self = Self { are_all: true, list: Vec::new() };
+    pub(super) const ALL: Self = Self { are_all: true, list: Vec::new(), places: BTreeMap::new() };
 
     #[inline]
     pub(super) fn are_all(&self) -> bool {
@@ -64,15 +68,14 @@ impl Patterns {
         if has_spaces(text) {
             return Err(Flaw::Syntax);
         }
-        match self.list.iter_mut().find(|pattern| *pattern.text == *text) {
-            Some(pattern) => pattern.access |= access,
-            None => {
-                let is_plain = |start: &[u8]| !start.iter().any(|byte| br"*?[\".contains(byte));
-                let is_prefix = text.strip_suffix(b"*").is_some_and(is_plain);
-                self.list.push(Pattern { text: text.into(), access, is_prefix });
-            }
-        }
-        if self.list.iter().any(|pattern| pattern.access.is_all() && *pattern.text == *b"*") {
+        let place = *self.places.entry(text.into()).or_insert_with(|| {
+            let is_plain = |start: &[u8]| !start.iter().any(|byte| br"*?[\".contains(byte));
+            let is_prefix = text.strip_suffix(b"*").is_some_and(is_plain);
+            self.list.push(Pattern { text: text.into(), access, is_prefix });
+            self.list.len() - 1
+        });
+        self.list[place].access |= access;
+        if text == b"*" && self.list[place].access.is_all() {
             *self = Self::ALL;
         }
         Ok(())
@@ -86,7 +89,8 @@ impl Patterns {
 
     /// Whether `text` is itself among the patterns, with the access that is `needed`.
     pub(super) fn include(&self, text: &[u8], needed: Access) -> bool {
-        self.are_all || self.list.iter().any(|it| it.access.contains(needed) && *it.text == *text)
+        self.are_all
+            || self.places.get(text).is_some_and(|&at| self.list[at].access.contains(needed))
     }
 
     /// The rules that add them, each with `sign` before its pattern.

@@ -8,6 +8,9 @@ use super::rule::{BadRule, Flaw, MAX_RULES_BYTES, gather, has_spaces};
 use super::selector::{Denial, Obstacle, Selector};
 use crate::commands::Command;
 
+/// No more fit among the rules, where each is a hash of 64 digits.
+const MAX_PASSWORDS: usize = MAX_RULES_BYTES / 64;
+
 #[derive(Clone, Default)]
 pub(crate) struct User {
     name: Box<[u8]>,
@@ -124,6 +127,9 @@ impl User {
     pub(crate) fn with(mut self, words: &[&[u8]]) -> Result<Self, BadRule> {
         for (position, rule) in gather(words)? {
             self.apply(&rule).map_err(|flaw| BadRule { rule: rule.to_vec(), position, flaw })?;
+            if self.passwords.len() > MAX_PASSWORDS {
+                return Err(BadRule::TOO_LONG);
+            }
         }
         let is_unrestricted = self.all_selectors().any(Selector::is_unrestricted);
         self.is_unrestricted = is_unrestricted;
@@ -155,7 +161,7 @@ impl User {
 
     pub(super) fn add_password(&mut self, hash: PasswordHash) {
         self.has_nopass = false;
-        if !self.passwords.contains(&hash) {
+        if !self.passwords.iter().any(|known| hash.repeats(known)) {
             self.passwords.push(hash);
         }
     }

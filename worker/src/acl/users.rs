@@ -18,21 +18,34 @@ pub(crate) const DEFAULT_USER: &[u8] = b"default";
 pub(crate) struct Users {
     by_name: BTreeMap<Box<[u8]>, Rc<User>>,
     generation: u64,
+    /// Of them all.
+    bytes: usize,
 }
 
 impl Users {
     /// Those that the supervisor had when it started this worker.
     pub(crate) fn new(start: &Start) -> Self {
-        let by_name = [(DEFAULT_USER.into(), Rc::new(User::implicit(&start.settings)))].into();
-        let mut users = Self { by_name, generation: 0 };
+        let default = User::implicit(&start.settings);
+        let (bytes, by_name) = (default.bytes, [(DEFAULT_USER.into(), Rc::new(default))].into());
+        let mut users = Self { by_name, generation: 0, bytes };
         users.apply(&start.users);
         users
     }
 
-    /// Whether the supervisor could hold all of `users`.
-    pub(crate) fn check_size<'a>(users: impl Iterator<Item = &'a User>) -> Result<(), String> {
+    /// Whether there is room for `user`, in place of any of its name.
+    pub(crate) fn check_room_for(&self, user: &User) -> Result<(), String> {
+        let replaced = self.by_name.get(user.name()).map_or(0, |earlier| earlier.bytes);
+        Self::check_bytes(self.bytes - replaced + user.bytes)
+    }
+
+    pub(super) fn check_size<'a>(users: impl Iterator<Item = &'a User>) -> Result<(), String> {
+        Self::check_bytes(users.map(|user| user.bytes).sum())
+    }
+
+    /// Whether the supervisor could hold users of so many `bytes`.
+    fn check_bytes(bytes: usize) -> Result<(), String> {
         let max_bytes = Namespace::Users.max_bytes();
-        if users.map(|user| user.bytes).sum::<usize>() > max_bytes {
+        if bytes > max_bytes {
             return Err(format!("All users together may come to {} MiB at most", max_bytes >> 20));
         }
         Ok(())
@@ -63,16 +76,21 @@ impl Users {
         self.generation += 1;
         let mut cleared = BTreeMap::new();
         for change in changes {
-            match change {
+            let gone = match change {
                 Change::Put { name, value } => {
                     let earlier = self.by_name.get(&**name).or_else(|| cleared.get(&**name));
                     let mut user = User::from_rules(name, value);
                     user.born = earlier.map_or(self.generation, |earlier| earlier.born);
-                    self.by_name.insert(user.name().into(), Rc::new(user));
+                    self.bytes += user.bytes;
+                    self.by_name.insert(user.name().into(), Rc::new(user))
                 }
-                Change::Remove { name } => drop(self.by_name.remove(&**name)),
-                Change::Clear => cleared = std::mem::take(&mut self.by_name),
-            }
+                Change::Remove { name } => self.by_name.remove(&**name),
+                Change::Clear => {
+                    (cleared, self.bytes) = (std::mem::take(&mut self.by_name), 0);
+                    None
+                }
+            };
+            self.bytes -= gone.map_or(0, |user| user.bytes);
         }
     }
 }

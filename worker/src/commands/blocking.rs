@@ -6,6 +6,7 @@
 //! keys, and in `timeouts` if it has one.
 
 use std::collections::BTreeSet;
+use std::hash::BuildHasher;
 use std::ops::Bound;
 use std::time::Duration;
 
@@ -27,6 +28,7 @@ struct Terms {
     timeout: Option<UnixMs>,
     last_arguments: Vec<Box<[u8]>>,
     depends_on_time: bool,
+    party: Option<Box<[u8]>>,
     /// How long the command ran before it began to wait.
     spent: Duration,
 }
@@ -66,6 +68,12 @@ impl Wait {
         self
     }
 
+    /// Says that, but for time, the test gives the same for all who name this `party`.
+    pub(super) fn along_with(mut self, party: &[u8]) -> Self {
+        self.0.party = Some(party.into());
+        self
+    }
+
     pub(super) fn note_time(&mut self, spent: Duration) {
         self.0.spent = spent;
     }
@@ -78,6 +86,7 @@ impl Wait {
             timeout,
             last_arguments: Vec::new(),
             depends_on_time: false,
+            party: None,
             spent: Duration::ZERO,
         }))
     }
@@ -99,10 +108,13 @@ impl Waiter {
     }
 }
 
-/// A waiter's place in a key's queue, where those that wait for one type stand together.
+/// A waiter's place in a key's queue, where those that wait for one type, or are of one party,
+/// stand together.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Turn {
     kind: u8,
+    /// The hash of its party's name.
+    party: Option<u64>,
     arrival: u64,
     client: u64,
 }
@@ -126,6 +138,7 @@ pub(crate) struct Blocked {
     retested: BTreeSet<u64>,
     next_retest: UnixMs,
     arrivals: u64,
+    party_hasher: rapidhash::quality::RandomState,
     /// The keys that have changed and have waiters.
     ready: Vec<(usize, Box<[u8]>)>,
     /// Replies for clients that wait no longer, for the event loop to hand to their sessions.
@@ -185,15 +198,19 @@ impl Blocked {
     /// The first waiter behind `last` that can go on, with the key as it is now.
     fn next_ready(&self, keyspace: &Keyspace, key: &[u8], last: Turn) -> Option<Turn> {
         let queue = self.queues[keyspace.selected()].get(key)?;
-        let of_kind = |kind| {
-            let from = last.max(Turn { kind, ..Turn::default() });
-            queue
-                .range((Bound::Excluded(from), Bound::Unbounded))
-                .take_while(move |turn| turn.kind == kind)
+        let next = |kind, after: Turn| {
+            let from = after.max(Turn { kind, ..Turn::default() });
+            let mut later = queue.range((Bound::Excluded(from), Bound::Unbounded));
+            later.next().copied().filter(|turn| turn.kind == kind)
         };
-        let passes = |turn: &&Turn| matches!(&self.waiters[&turn.client].wait.until, Until::Test(test) if test(keyspace, key));
-        let typed = keyspace.peek(key).map(Entry::kind).and_then(|kind| of_kind(kind).next());
-        typed.or_else(|| of_kind(TESTED).find(passes)).copied()
+        let passes = |turn: &Turn| matches!(&self.waiters[&turn.client].wait.until, Until::Test(test) if test(keyspace, key));
+        // One member that fails speaks for its whole party.
+        let after_failure = |&turn: &Turn| match turn.party.is_some() && self.retested.is_empty() {
+            true => next(TESTED, Turn { arrival: u64::MAX, ..turn }),
+            false => next(TESTED, turn),
+        };
+        let typed = keyspace.peek(key).map(Entry::kind).and_then(|kind| next(kind, last));
+        typed.or_else(|| std::iter::successors(next(TESTED, last), after_failure).find(passes))
     }
 }
 
@@ -211,7 +228,8 @@ impl Shard {
         arguments.append(&mut wait.last_arguments);
         self.blocked.arrivals += 1;
         let kind = if let Until::Holds(kind) = wait.until { kind } else { TESTED };
-        let turn = Turn { kind, arrival: self.blocked.arrivals, client: client.id };
+        let party = wait.party.as_ref().map(|name| self.blocked.party_hasher.hash_one(name));
+        let turn = Turn { kind, party, arrival: self.blocked.arrivals, client: client.id };
         client.is_parked = true;
         let client = Client { is_parked: true, ..client.deputy() };
         self.blocked.add(Waiter { client, command, arguments, wait, turn });

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use ruvio_shared::control::{Change, Namespace};
 
-use crate::acl::{DEFAULT_USER, Listing, User, Users};
+use crate::acl::{DEFAULT_USER, Listing, User};
 use crate::commands::Shard;
 use crate::commands::prelude::*;
 
@@ -35,8 +35,7 @@ pub(super) fn setuser(context: &mut Context, mut args: Args, reply: &mut Reply) 
     let user = before
         .with(args.rest())
         .map_err(|bad| CommandError::joining(&[b"ERR ", &bad.explain()]))?;
-    let others = users.iter().filter(|other| other.name() != name);
-    Users::check_size(others.chain([&user])).map_err(|flaw| format!("ERR {flaw}"))?;
+    users.check_room_for(&user).map_err(|flaw| format!("ERR {flaw}"))?;
     context.shard.change_users(vec![user.to_change()]);
     reply.ok();
     Ok(())

@@ -159,11 +159,12 @@ fn repeat(
 
 /// A key or group that has gone ends the wait too, so that the client gets the error.
 fn wait(request: &Request, name: &[u8], timeout: Option<UnixMs>) -> Wait {
-    let (name, claim_idle_ms) = (name.to_vec(), request.claim_idle_ms);
+    let (group, claim_idle_ms) = (name.to_vec(), request.claim_idle_ms);
     Wait::until(request.keys, timeout, move |db, key| {
         let stream = db.peek(key).and_then(|entry| entry.view::<Stream>().ok());
-        let found = stream.and_then(|stream| Some((stream.entries(), stream.group(&name)?.1)));
+        let found = stream.and_then(|stream| Some((stream.entries(), stream.group(&group)?.1)));
         found.is_none_or(|(entries, group)| has_news(entries, group, claim_idle_ms, db.now()))
     })
+    .along_with(name)
     .depending_on_time(claim_idle_ms.is_some())
 }

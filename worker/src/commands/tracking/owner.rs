@@ -4,6 +4,7 @@
 //! tracking or has changed the key itself under NOLOOP.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
 
 use hashbrown::HashSet;
 use rapidhash::fast::RandomState;
@@ -18,13 +19,15 @@ use crate::keyspace::{Cause, Change, Notice, Notices};
 /// What one shard's table of read keys may take: about a million short keys.
 const MAX_TABLE_BYTES: usize = 128 << 20;
 
+type Prefixes = BTreeMap<Box<[u8]>, BTreeSet<u64>>;
+
 #[derive(Default)]
 pub(crate) struct Tracking {
     /// The clients, of any shard, that may have cached keys of this one.
     caches: HashSet<u64, RandomState>,
     read_keys: ReadKeys,
     /// The clients in BCAST mode, of any shard, that want each prefix.
-    prefixes: BTreeMap<Box<[u8]>, BTreeSet<u64>>,
+    prefixes: Prefixes,
     /// How many prefixes this shard's own clients have asked for.
     pub(super) own_prefixes: usize,
     /// Room in which keys are encoded.
@@ -146,10 +149,14 @@ impl Shard {
         changes.sort_unstable();
         changes.dedup_by_key(|(key, _)| *key);
         let Tracking { prefixes, encoded, .. } = &mut self.tracking;
-        for (prefix, clients) in prefixes {
-            let later = &changes[changes.partition_point(|(key, _)| *key < &**prefix)..];
+        let hit = changes.iter().flat_map(|(key, _)| prefixes_of(key, prefixes));
+        let mut hit = smallvec::SmallVec::<[_; 8]>::from_iter(hit);
+        hit.sort_unstable_by_key(|&(prefix, _)| prefix);
+        hit.dedup_by_key(|&mut (prefix, _)| prefix);
+        for (prefix, clients) in hit {
+            let later = &changes[changes.partition_point(|(key, _)| *key < prefix)..];
             let matching = &later[..later.partition_point(|(key, _)| key.starts_with(prefix))];
-            for &client in clients.iter().take_while(|_| !matching.is_empty()) {
+            for &client in clients {
                 let keys = matching.iter().filter(|(_, author)| *author != Some(client));
                 let keys = smallvec::SmallVec::<[_; 8]>::from_iter(keys.map(|(key, _)| key));
                 if !keys.is_empty() {
@@ -166,6 +173,27 @@ impl Shard {
         self.row().set(Gauge::TrackedReads, read_keys.readers as u64);
         self.row().set(Gauge::TrackedPrefixes, *own_prefixes as u64);
     }
+}
+
+/// Those of `prefixes` that `key` starts with, and their clients. Each step finds one or shortens
+/// the key, so the others cost nothing.
+fn prefixes_of<'a>(
+    key: &'a [u8],
+    prefixes: &'a Prefixes,
+) -> impl Iterator<Item = (&'a [u8], &'a BTreeSet<u64>)> {
+    let mut end = Bound::Included(key);
+    std::iter::from_fn(move || {
+        loop {
+            let (prefix, clients) =
+                prefixes.range::<[u8], _>((Bound::Unbounded, end)).next_back()?;
+            let shared = prefix.iter().zip(key).take_while(|(ours, its)| ours == its).count();
+            if shared == prefix.len() {
+                end = Bound::Excluded(prefix);
+                return Some((&**prefix, clients));
+            }
+            end = Bound::Included(&key[..shared]);
+        }
+    })
 }
 
 /// Each notice, with the client that caused it if that one does not want to hear of it.
@@ -186,4 +214,21 @@ fn encode_keys(room: &mut Vec<u8>, keys: impl ExactSizeIterator<Item: AsRef<[u8]
     room.shrink_to(KEPT_BYTES);
     Reply::new(room, Protocol::Resp2).bulks(keys);
     room
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_finds_just_the_prefixes_that_it_starts_with() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut word = || Box::from_iter((0..rng.usize(..6)).map(|_| rng.u8(..3)));
+        for _ in 0..500 {
+            let prefixes = Prefixes::from_iter((0..30).map(|_| (word(), BTreeSet::new())));
+            let key = word();
+            let expected = prefixes.keys().rev().map(|it| &**it).filter(|it| key.starts_with(it));
+            assert!(prefixes_of(&key, &prefixes).map(|(prefix, _)| prefix).eq(expected));
+        }
+    }
 }
