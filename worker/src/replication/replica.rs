@@ -136,20 +136,20 @@ impl Replica {
         self.stage != Stage::Following
     }
 
-    /// Does a slice of work, and says whether more is waiting. `has_keys` is for the whole server.
+    /// Does a slice of work, and says whether more is waiting. `has_data` is for the whole server.
     /// An error is the disk's, and ends the worker.
     pub(crate) fn advance(
         &mut self,
         keyspace: &mut Keyspace,
         storage: &mut Storage,
-        has_keys: impl FnOnce() -> bool,
+        has_data: impl FnOnce() -> bool,
         now: Instant,
     ) -> io::Result<bool> {
         self.advance_copy(keyspace, storage, now)?;
         if self.link.is_none() && !matches!(self.stage, Stage::Installing(_)) {
             let position = self.position(keyspace);
             let dialed = self.dialer.advance(&self.start, position, now);
-            if let Some(Err(error)) = dialed.map(|link| self.accept(link?, has_keys)) {
+            if let Some(Err(error)) = dialed.map(|link| self.accept(link?, has_data)) {
                 let primary = self.primary();
                 self.complaints.warn(format!("not following the primary at {primary}: {error}"));
             }
@@ -181,7 +181,7 @@ impl Replica {
         Some(Position { origin: lineage.origin, era: lineage.era_at(sequence)?, sequence })
     }
 
-    fn accept(&mut self, mut link: Upstream, has_keys: impl FnOnce() -> bool) -> io::Result<()> {
+    fn accept(&mut self, mut link: Upstream, has_data: impl FnOnce() -> bool) -> io::Result<()> {
         let found_at = Some(checksum(0, self.primary().to_string().as_bytes()));
         let Offer { lineage, last_sequence, resumes } = &mut link.offer;
         lineage.found_at = found_at;
@@ -192,7 +192,7 @@ impl Replica {
             .is_some_and(|ours| ours.found_at == found_at && ours.origin != lineage.origin)
             && Manifest::is_in_first_history(*last_sequence);
         // A broken copy has emptied the keyspace, but not the files.
-        if has_lost_all && (self.stage == Stage::Broken || has_keys()) {
+        if has_lost_all && (self.stage == Stage::Broken || has_data()) {
             return Err(violation(
                 "it has started afresh, without the data that this replica holds and keeps. To \
                  save that data, promote this replica; to give it up, empty its data directory",
