@@ -136,6 +136,7 @@ impl Worker {
             *used = session.run(&batch, share, room, &mut turn);
             if let Some(spent) = lap.as_mut().and_then(|began| turn.shard.end_lap(began)) {
                 turn.shard.blame(&session.client, batch.only_request(share, *used), spent);
+                turn.shard.log_slow_pipeline(&session.client, batch.commands(share, *used), spent);
             }
             batch.sample(session, share, *used, turn.shard);
             if let Some(pacer) = &mut self.pacer {

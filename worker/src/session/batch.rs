@@ -202,6 +202,12 @@ impl<'a> Batch<'a> {
         }
     }
 
+    /// The commands in `len` bytes of a session's input.
+    pub(crate) fn commands(&self, share: &Share, len: usize) -> impl Iterator<Item = &Command> {
+        let taken = &self.requests(share)[..self.requests_within(share, len)];
+        taken.iter().filter_map(|request| request.command)
+    }
+
     /// Samples the keys of the requests that `session` has taken, `len` bytes of its input. Unless
     /// a sample is due, that is one subtraction for all of them.
     #[inline]

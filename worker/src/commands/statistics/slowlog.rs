@@ -2,9 +2,9 @@
 //!
 //! Invariant: ids are unique in the whole server and grow with time, so they order all shards' logs.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ruvio_shared::board::Counter;
 
@@ -18,9 +18,16 @@ const SHOWN_BY_DEFAULT: u32 = 10;
 const BAD_COUNT: CommandError =
     CommandError::new("ERR count should be greater than or equal to -1");
 
-/// The latest comes first.
+/// Stands for the command in the entry of a whole turn.
+const PIPELINE: &[u8] = b"(pipeline)";
+
 #[derive(Default)]
-pub(in crate::commands) struct SlowLog(VecDeque<Entry>);
+pub(in crate::commands) struct SlowLog {
+    /// The latest comes first.
+    entries: VecDeque<Entry>,
+    /// When a command was last logged by itself.
+    blamed_at: Option<Instant>,
+}
 
 struct Entry {
     id: u64,
@@ -55,18 +62,42 @@ impl Shard {
         if command.flags.contains(Flag::SKIP_SLOWLOG) {
             return;
         }
+        self.slow_log.blamed_at = Some(Instant::now());
+        self.add_slow_entry(client, abridge(command, arguments), spent);
+    }
+
+    /// Logs a slow turn that has just ended as how often it called each of its `commands`, unless one
+    /// of them is known to be the cause.
+    #[cold]
+    pub(crate) fn log_slow_pipeline<'a>(
+        &mut self,
+        client: &Client,
+        commands: impl Iterator<Item = &'a Command>,
+        spent: Duration,
+    ) {
+        let mut calls = BTreeMap::new();
+        commands.for_each(|command| *calls.entry(command.name).or_insert(0) += 1);
+        if calls.is_empty() || self.slow_log.blamed_at.is_some_and(|at| at.elapsed() < spent) {
+            return;
+        }
+        let counts = calls.iter().map(|(name, count)| format!("{name}={count}").into_bytes());
+        let arguments = [PIPELINE.to_vec()].into_iter().chain(counts).take(MAX_ARGUMENTS).collect();
+        self.add_slow_entry(client, arguments, spent);
+    }
+
+    fn add_slow_entry(&mut self, client: &Client, arguments: Vec<Vec<u8>>, spent: Duration) {
         let (earlier, settings) = (self.board.total(Counter::SlowCommands), self.settings());
         self.row().add(Counter::SlowCommands, 1);
         let entry = Entry {
             id: earlier * u64::from(settings.partitions()) + u64::from(self.start.shard),
             unix_seconds: clock::since_epoch().as_secs(),
             spent,
-            arguments: abridge(command, arguments),
+            arguments,
             address: client.addresses.map(|(peer, _)| peer).or(client.remote_address),
             client_name: shorten(client.name.as_bytes()),
         };
-        self.slow_log.0.push_front(entry);
-        self.slow_log.0.truncate(self.start.settings.slowlog_max_len);
+        self.slow_log.entries.push_front(entry);
+        self.slow_log.entries.truncate(self.start.settings.slowlog_max_len);
     }
 }
 
@@ -99,7 +130,7 @@ pub(super) fn get(
         },
         _ => return Err(CommandError::SUBCOMMAND_SYNTAX),
     };
-    let entries = shard.slow_log.0.iter().take(count as usize);
+    let entries = shard.slow_log.entries.iter().take(count as usize);
     if shard.settings().shards == 1 {
         reply.array(entries.len());
         entries.for_each(|entry| entry.show(reply));
@@ -112,7 +143,7 @@ pub(super) fn get(
 }
 
 pub(super) fn len(context: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
-    reply.count(context.shard.slow_log.0.len());
+    reply.count(context.shard.slow_log.entries.len());
     Ok(())
 }
 
@@ -125,4 +156,23 @@ pub(super) fn reset(context: &mut Context, _: Args, reply: &mut Reply) -> Outcom
 pub(super) fn help(_: &mut Context, _: Args, reply: &mut Reply) -> Outcome {
     crate::commands::help::help("slowlog", reply);
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::commands::table;
+    use crate::commands::transcript::Player;
+
+    #[test]
+    fn a_slow_pipeline_is_logged_unless_one_of_its_commands_was() {
+        let Player { mut shard, client, .. } = Player::new(Default::default());
+        let row = |name| table::all().map(|(_, it)| it).find(|it| it.name == name).unwrap();
+        let (commands, spent) = (["set", "get", "set"].map(row), Duration::from_secs(3600));
+        shard.log_slow_pipeline(&client, commands.into_iter(), spent);
+        shard.log_slow(&client, row("get"), &[b"GET", b"k"], spent);
+        shard.log_slow_pipeline(&client, commands.into_iter(), spent);
+        let logged = shard.slow_log.entries.iter().map(|entry| entry.arguments.join(&b' '));
+        assert_eq!(Vec::from_iter(logged), [&b"GET k"[..], b"(pipeline) get=1 set=2"]);
+    }
 }
