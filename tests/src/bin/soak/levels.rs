@@ -8,6 +8,10 @@ use std::fmt;
 
 use crate::usage::{Reading, TREE_READINGS};
 
+/// With fewer samples a third can lie within one swing, so the slack is this many times as wide.
+const SHORT_RUN_SAMPLES: usize = 900;
+const SHORT_RUN_SLACKS: u64 = 3;
+
 pub(crate) struct Levels {
     side: &'static str,
     samples: Vec<Vec<Reading>>,
@@ -57,7 +61,10 @@ impl Levels {
 
     /// Names each figure that has not levelled off.
     pub(crate) fn rises(&self) -> impl Iterator<Item = String> {
-        let risen = self.figures().filter(|(reading, thirds)| thirds.has_risen(reading.slack));
+        let slacks = if self.samples.len() < SHORT_RUN_SAMPLES { SHORT_RUN_SLACKS } else { 1 };
+        let risen = self
+            .figures()
+            .filter(move |(reading, thirds)| thirds.has_risen(reading.slack * slacks));
         risen.map(|(reading, thirds)| {
             format!("{}, {} keeps rising:{thirds}", self.side, reading.name)
         })
