@@ -31,6 +31,10 @@ pub struct Usage {
 
 /// Asks the kernel about process `pid`, which need not be running at this moment.
 pub fn usage(pid: u32) -> procfs::ProcResult<Usage> {
+    // That is what the board says of a worker that is down.
+    if pid == 0 {
+        return Err(procfs::ProcError::NotFound(None));
+    }
     let stat = Process::new(pid.cast_signed())?.stat()?;
     let time = |ticks: u64| Duration::from_millis(ticks * 1000 / procfs::ticks_per_second());
     Ok(Usage {

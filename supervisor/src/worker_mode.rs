@@ -17,7 +17,12 @@ const FLAG: &str = "--worker";
 
 /// Starts a worker for `shard`, which takes its orders from `control`.
 pub(crate) fn spawn(shard: ShardId, control: UnixStream) -> io::Result<Child> {
-    let mut command = Command::new(sys::OWN_EXECUTABLE);
+    let program = if cfg!(feature = "valgrind") {
+        std::env::current_exe()?
+    } else {
+        sys::OWN_EXECUTABLE.into()
+    };
+    let mut command = Command::new(program);
     command.arg0("ruvio").arg(FLAG).arg(shard.to_string()).stdin(OwnedFd::from(control));
     // SAFETY: `prepare_child` only makes system calls; it neither allocates nor locks.
     unsafe { command.pre_exec(prepare_child) };

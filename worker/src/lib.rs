@@ -19,6 +19,8 @@ mod buffer;
 mod clock;
 mod codec;
 mod commands;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzzing;
 mod glob;
 mod hot;
 mod key_stats;

@@ -53,9 +53,18 @@ impl Board {
 
     fn with_room_for(shards: u16, clients: usize, has_hot_table: bool) -> io::Result<Self> {
         segment::sweep();
-        let buckets = usize::from(shards) * seats::buckets_per_shard(shards.into(), clients);
-        let bytes = bytes_before_buckets(shards, has_hot_table) + buckets * size_of::<Bucket>();
-        Ok(Self { segment: Segment::create(bytes)?, shards, has_hot_table })
+        let segment = Segment::create(bytes_for(shards, clients, has_hot_table))?;
+        Ok(Self { segment, shards, has_hot_table })
+    }
+
+    /// A board for a handful of clients that no other process can open, and that takes no file.
+    #[cfg(feature = "simulation")]
+    pub fn simulated(shards: u16) -> Self {
+        Self {
+            segment: Segment::simulated(bytes_for(shards, 1, false)),
+            shards,
+            has_hot_table: false,
+        }
     }
 
     /// Maps the board that the supervisor created as `name`, for the same `settings`.
@@ -130,6 +139,11 @@ impl Board {
     pub fn total(&self, metric: impl Metric) -> u64 {
         self.rows().iter().fold(0, |sum, row| sum.wrapping_add(row.get(metric)))
     }
+}
+
+fn bytes_for(shards: u16, clients: usize, has_hot_table: bool) -> usize {
+    let buckets = usize::from(shards) * seats::buckets_per_shard(shards.into(), clients);
+    bytes_before_buckets(shards, has_hot_table) + buckets * size_of::<Bucket>()
 }
 
 #[inline]

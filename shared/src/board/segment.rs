@@ -3,6 +3,7 @@
 //! Invariant: a segment's creator holds a file lock on it for life, so an unlocked segment is
 //! litter. A process id could not tell that: it may be reused, or belong to another namespace.
 
+use std::any::Any;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
@@ -16,8 +17,10 @@ use crate::sys;
 const PREFIX: &str = "ruvio-segment-";
 
 pub(super) struct Segment {
-    mapping: Shmem,
-    _creators_lock: Option<File>,
+    memory: *const [u8],
+    name: String,
+    /// What keeps the memory there.
+    _owner: Box<dyn Any>,
 }
 
 // SAFETY: a mapping belongs to the process, not to a thread, and any thread may unmap it.
@@ -35,22 +38,40 @@ impl Segment {
             // Until it is locked, the sweep of a server that starts just now may take it.
             if let Some(lock) = claim(&path_of(&name))? {
                 sys::reserve(&lock, bytes)?;
-                return Ok(Self { mapping, _creators_lock: Some(lock) });
+                return Ok(Self::mapped(mapping, Some(lock)));
             }
         }
     }
 
     pub(super) fn open(name: &str) -> io::Result<Self> {
         let mapping = ShmemConf::new().os_id(name).open().map_err(to_io)?;
-        Ok(Self { mapping, _creators_lock: None })
+        Ok(Self::mapped(mapping, None))
+    }
+
+    fn mapped(mapping: Shmem, creators_lock: Option<File>) -> Self {
+        Self {
+            memory: std::ptr::slice_from_raw_parts(mapping.as_ptr(), mapping.len()),
+            name: mapping.get_os_id().to_owned(),
+            _owner: Box::new((mapping, creators_lock)),
+        }
+    }
+
+    /// Zeroed memory that is aligned like a mapping, but has no name and is this process's alone.
+    #[cfg(feature = "simulation")]
+    pub(super) fn simulated(bytes: usize) -> Self {
+        const PAGE_BYTES: usize = 4096;
+        let mut owner = vec![0u8; bytes + PAGE_BYTES];
+        let start = owner.as_mut_ptr().map_addr(|address| address.next_multiple_of(PAGE_BYTES));
+        let memory = std::ptr::slice_from_raw_parts(start, bytes);
+        Self { memory, name: String::new(), _owner: Box::new(owner) }
     }
 
     pub(super) fn name(&self) -> &str {
-        self.mapping.get_os_id()
+        &self.name
     }
 
     pub(super) fn memory(&self) -> *const [u8] {
-        std::ptr::slice_from_raw_parts(self.mapping.as_ptr(), self.mapping.len())
+        self.memory
     }
 
     pub(super) fn unlink(&self) {

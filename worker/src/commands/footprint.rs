@@ -78,7 +78,7 @@ fn ratio(part: u64, whole: u64) -> f64 {
 
 /// What the supervisor and each worker use. A worker that has just died uses nothing.
 pub(super) fn processes(shard: &Shard) -> impl Iterator<Item = Usage> {
-    let workers = shard.board.rows().iter().map(Row::pid).filter(|&pid| pid != 0);
+    let workers = shard.board.rows().iter().map(Row::pid);
     workers.chain([shard.start.supervisor_pid]).filter_map(|pid| sys::usage(pid).ok())
 }
 

@@ -4,8 +4,8 @@ mod access;
 mod acl;
 mod admission;
 mod args;
-#[cfg(test)]
-mod audit;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod audit;
 mod bitmaps;
 mod blocking;
 mod budget;
@@ -27,7 +27,7 @@ mod help;
 mod hot;
 mod hyperloglog;
 mod info;
-mod introspection;
+pub(crate) mod introspection;
 mod json;
 mod key_spec;
 mod key_stats;

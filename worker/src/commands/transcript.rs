@@ -5,15 +5,10 @@
 //! client speak. One that must wait gets `(no reply)`, and `@answer` is followed by what it has got
 //! since. Every write is also saved, undone and replayed: see [`super::audit`].
 
-use ruvio_shared::board::Board;
-use ruvio_shared::control::Start;
 use ruvio_shared::resp::{Frame, Limits, parse_request};
 use ruvio_shared::settings::Settings;
 
 use super::{Client, Command, Shard, table};
-
-/// The time at which every transcript begins.
-const START_MS: u64 = 1_800_000_000_000;
 
 #[track_caller]
 pub(crate) fn transcript(text: &str) {
@@ -28,26 +23,7 @@ pub(crate) struct Player {
 
 impl Player {
     pub(crate) fn new(settings: Settings) -> Self {
-        let board = Board::create(settings.shards).unwrap();
-        let start = Start {
-            shard: 0,
-            settings,
-            board: board.name().to_owned(),
-            users: Vec::new(),
-            core: None,
-            run_id: "0".repeat(40),
-            hash_seed: 1,
-            supervisor_pid: 1,
-            executable: String::new(),
-            config_file: String::new(),
-            started_at_ms: START_MS,
-            tls: None,
-        };
-        Self {
-            shard: Shard::new(start, board, START_MS),
-            client: Client::default(),
-            others: Vec::new(),
-        }
+        Self { shard: Shard::simulated(settings), client: Client::default(), others: Vec::new() }
     }
 
     #[track_caller]

@@ -16,6 +16,8 @@ mod events;
 mod eviction;
 mod expiry;
 mod follow;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod fuzzing;
 mod journal;
 mod libraries;
 mod member_expiry;
@@ -323,7 +325,7 @@ impl Keyspace {
     }
 
     /// All that clients could learn of the data, a line a key, in a form that equal data shares.
-    #[cfg(test)]
+    #[cfg(any(test, feature = "fuzzing"))]
     pub(crate) fn describe(&self) -> Vec<String> {
         let mut lines = Vec::new();
         for (index, database) in self.databases.iter().enumerate() {

@@ -7,6 +7,8 @@
 
 mod feeder;
 mod frame;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod fuzzing;
 mod handshake;
 mod primary;
 mod replica;

@@ -29,6 +29,9 @@ const MIN_CELL_BYTES: usize = size_of::<u32>();
 const CLASSES: usize = class_of(MAX_CELL_BYTES) + 1;
 const NO_CELL: u32 = u32::MAX;
 
+/// A sanitizer cannot see the cells of a page, so for the fuzzer each is an allocation of its own.
+const IS_BYPASSED: bool = cfg!(fuzzing);
+
 thread_local! {
     // Never dropped: access then needs no check, and cells may outlive other thread-locals.
     static SLAB: ManuallyDrop<RefCell<Slab>> = const { ManuallyDrop::new(RefCell::new(Slab::new())) };
@@ -52,10 +55,15 @@ pub(super) fn capacity_for(bytes: usize) -> usize {
     (bytes + mask) & !mask
 }
 
+#[inline]
+fn is_paged(capacity: usize) -> bool {
+    capacity <= MAX_CELL_BYTES && !IS_BYPASSED
+}
+
 /// Allocates `capacity` uninitialised bytes, a number that came from [`capacity_for`].
 #[inline]
 pub(super) fn allocate(capacity: usize) -> NonNull<u8> {
-    if capacity <= MAX_CELL_BYTES {
+    if is_paged(capacity) {
         return SLAB.with(|slab| slab.borrow_mut().allocate(capacity));
     }
     // SAFETY: the layout's size is not zero.
@@ -71,7 +79,7 @@ pub(super) unsafe fn reallocate(
     capacity: usize,
     new_capacity: usize,
 ) -> NonNull<u8> {
-    if capacity.min(new_capacity) > MAX_CELL_BYTES {
+    if !is_paged(capacity.min(new_capacity)) {
         // SAFETY: a cell this large came from the global allocator with this layout.
         let moved = unsafe { alloc::realloc(cell.as_ptr(), large(capacity), new_capacity) };
         return or_abort(moved, large(new_capacity));
@@ -91,7 +99,7 @@ pub(super) unsafe fn reallocate(
 pub(super) unsafe fn free(cell: NonNull<u8>, capacity: usize) {
     // SAFETY: the capacity tells which allocator the cell came from.
     unsafe {
-        if capacity <= MAX_CELL_BYTES {
+        if is_paged(capacity) {
             SLAB.with(|slab| slab.borrow_mut().free(cell, capacity));
         } else {
             alloc::dealloc(cell.as_ptr(), large(capacity));
@@ -135,6 +143,10 @@ pub(crate) fn surplus_bytes() -> usize {
 /// of that capacity would not be. The cell itself is not read.
 #[inline]
 pub(super) fn stranded_bytes(address: usize) -> Option<usize> {
+    if IS_BYPASSED {
+        // So that defragmenting moves everything.
+        return Some(MIN_CELL_BYTES);
+    }
     SLAB.with(|slab| slab.borrow().stranded_bytes(address))
 }
 

@@ -3,7 +3,7 @@
 mod describe;
 #[cfg(test)]
 mod manual;
-mod usage;
+pub(crate) mod usage;
 
 use std::collections::HashMap;
 

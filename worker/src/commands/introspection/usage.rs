@@ -4,14 +4,14 @@
 //! groups, `|` parts choices, and a closing `...` repeats what stands before it in its group.
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Argument {
-    pub(super) kind: Kind,
-    pub(super) optional: bool,
-    pub(super) multiple: bool,
+pub(crate) struct Argument {
+    pub(crate) kind: Kind,
+    pub(crate) optional: bool,
+    pub(crate) multiple: bool,
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Value(&'static str),
     Token(&'static str),
     Block(Vec<Argument>),
@@ -38,7 +38,7 @@ impl Argument {
     }
 }
 
-pub(super) fn parse(mut usage: &'static str) -> Vec<Argument> {
+pub(crate) fn parse(mut usage: &'static str) -> Vec<Argument> {
     match choices(&mut usage) {
         Argument { kind: Kind::Block(parts), optional: false, multiple: false } => parts,
         only => vec![only],

@@ -112,7 +112,7 @@ pub(crate) trait Collection: Sized + 'static {
     }
 
     /// All that a client could learn of the value at `now`, in a form that equal values share.
-    #[cfg(test)]
+    #[cfg(any(test, feature = "fuzzing"))]
     fn describe(value: View<Self>, now: UnixMs) -> String;
 }
 
@@ -190,7 +190,7 @@ pub(super) trait AnyType: Sync {
     -> Option<Saving>;
     /// Applies stored `changes` to the key's value, or to a new one with the given deadline.
     fn replay(&self, door: Door, start: Start, changes: &[u8]) -> Result<(), Malformed>;
-    #[cfg(test)]
+    #[cfg(any(test, feature = "fuzzing"))]
     fn describe(&self, entry: &Entry, now: UnixMs) -> String;
 }
 
@@ -296,7 +296,7 @@ impl<T: Collection> AnyType for Type<T> {
         Ok(())
     }
 
-    #[cfg(test)]
+    #[cfg(any(test, feature = "fuzzing"))]
     fn describe(&self, entry: &Entry, now: UnixMs) -> String {
         T::describe(Self::view(entry), now)
     }

@@ -4,6 +4,8 @@
 //! the next replay yields a prefix of the records that holds all up to [`Wal::durable`].
 
 mod format;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod fuzzing;
 mod head;
 mod reader;
 mod repair;

@@ -229,7 +229,7 @@ impl Collection for Hash {
         editor.drop_expired(before, budget)
     }
 
-    #[cfg(test)]
+    #[cfg(any(test, feature = "fuzzing"))]
     fn describe(value: View<Self>, now: UnixMs) -> String {
         let mut fields =
             Vec::from_iter(value.fields(now).map(|Field { name, value, deadline }| {

@@ -103,7 +103,7 @@ impl Collection for Json {
         Box::new(std::iter::once(self).map(drop))
     }
 
-    #[cfg(test)]
+    #[cfg(any(test, feature = "fuzzing"))]
     fn describe(value: View<Self>, _: crate::keyspace::UnixMs) -> String {
         serde_json::to_string(&value.root()).unwrap()
     }

@@ -161,7 +161,7 @@ impl Collection for List {
         self.into_debris()
     }
 
-    #[cfg(test)]
+    #[cfg(any(test, feature = "fuzzing"))]
     fn describe(list: View<Self>, _: crate::keyspace::UnixMs) -> String {
         format!("{:?}", Vec::from_iter(list.items(0..list.len()).map(String::from_utf8_lossy)))
     }

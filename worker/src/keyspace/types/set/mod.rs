@@ -193,7 +193,7 @@ impl Collection for Set {
         self.table.prefetch(member, stage);
     }
 
-    #[cfg(test)]
+    #[cfg(any(test, feature = "fuzzing"))]
     fn describe(set: View<Self>, _: crate::keyspace::UnixMs) -> String {
         let mut members =
             Vec::from_iter(set.iter().map(|member| member.with_bytes(<[u8]>::to_vec)));

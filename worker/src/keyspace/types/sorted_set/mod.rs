@@ -276,7 +276,7 @@ impl Collection for SortedSet {
         self.prefetch_name(member, stage);
     }
 
-    #[cfg(test)]
+    #[cfg(any(test, feature = "fuzzing"))]
     fn describe(value: View<Self>, _: crate::keyspace::UnixMs) -> String {
         value.iter().map(|m| format!("{} {}, ", m.score, m.name.escape_ascii())).collect()
     }

@@ -6,6 +6,8 @@
 mod chain;
 mod change;
 mod delivery;
+#[cfg(any(test, feature = "fuzzing"))]
+mod describe;
 mod entries;
 mod fields;
 mod groups;
@@ -146,9 +148,9 @@ impl Collection for Stream {
         Box::new(self.chain.into_debris().chain(groups).chain(producers))
     }
 
-    #[cfg(test)]
+    #[cfg(any(test, feature = "fuzzing"))]
     fn describe(value: View<Self>, _: crate::keyspace::UnixMs) -> String {
-        tests::describe(value)
+        describe::describe(value)
     }
 }
 

@@ -1,0 +1,2 @@
+#![no_main]
+ruvio_fuzz::target!(CMSGPACK);
