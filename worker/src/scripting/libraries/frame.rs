@@ -200,11 +200,8 @@ impl Frame {
     /// The same for a message that ends by quoting bytes, which need not be text.
     #[cold]
     pub(super) fn bad_option(&self, slot: Slot, message: &str, option: &[u8]) -> ! {
-        let mut zeros = [0; MAX_MESSAGE_BYTES + 1];
-        let parts = [message.as_bytes(), b" '", option, b"'"];
-        let bytes = parts.into_iter().flatten().take(MAX_MESSAGE_BYTES);
-        zeros.iter_mut().zip(bytes).for_each(|(place, byte)| *place = *byte);
-        self.refuse_argument(slot, terminated(&zeros));
+        self.push_joined(&[message.as_bytes(), b" '", option, b"'\0"]);
+        self.refuse_argument(slot, terminated(self.bytes(-1).expect("a string was pushed")));
         unreachable!("raising does not return")
     }
 }

@@ -141,6 +141,7 @@ fn json_is_as_in_redis() {
         (r#"cjson.decode('"a\\ud800"')"#, "error: t:1: Expected value but found invalid unicode escape code at character 3"),
         ("cjson.decode('[1,]')", "error: t:1: Expected value but found T_ARR_END at character 4"),
         ("#cjson.decode(cjson.encode({('x\\n'):rep(5000)}))[1]", "10000"),
+        ("select(2, pcall(cjson.encode_invalid_numbers, ('k'):rep(300) .. 'z')):sub(-4)", "kz')"),
         ("cjson.new().encode_max_depth(3), cjson.encode_max_depth()", "3 1000"),
         ("cjson.decode_array_with_array_mt(true), cjson.encode(cjson.decode('[[],{}]'))", "true [[],{}]"),
     ]);
