@@ -100,6 +100,8 @@ pub(crate) struct Limits {
     pub(crate) reply_bytes: usize,
     /// By how much a payload may grow as it is unpacked.
     pub(crate) inflation_bytes: usize,
+    /// The tighter memory budget, which is the most that unpacking one payload may take.
+    pub(crate) budget_bytes: usize,
     pub(crate) hash_entries: usize,
     pub(crate) hash_value_bytes: usize,
     pub(crate) intset_entries: usize,
@@ -110,13 +112,15 @@ pub(crate) struct Limits {
 
 impl From<&Settings> for Limits {
     fn from(Settings { protocol, memory, requests, .. }: &Settings) -> Self {
+        let budget_bytes = [memory.max_shard_bytes, memory.max_process_bytes]
+            .into_iter()
+            .filter_map(|budget| memory.limit_under(budget))
+            .fold(usize::MAX, usize::min);
         Self {
             string_bytes: protocol.max_value_bytes,
             reply_bytes: requests.max_output_buffer_bytes,
-            inflation_bytes: [memory.max_shard_bytes, memory.max_process_bytes]
-                .into_iter()
-                .filter_map(|budget| memory.limit_under(budget))
-                .fold(MAX_INFLATION_BYTES, usize::min),
+            inflation_bytes: budget_bytes.min(MAX_INFLATION_BYTES),
+            budget_bytes,
             hash_entries: memory.hash_max_compact_entries,
             hash_value_bytes: memory.hash_max_compact_value_bytes,
             intset_entries: memory.set_max_intset_entries,

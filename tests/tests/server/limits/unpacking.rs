@@ -4,10 +4,11 @@ use std::fs;
 
 use ruvio_tests::{Client, Ruvio, Value};
 
-use super::{MIB, assert_refused};
+use super::{MIB, assert_refused, budgeted};
 use crate::ctl::refuses;
 
 const STRING: u8 = 0;
+const LIST: u8 = 1;
 const STREAM: u8 = 15;
 
 fn length(len: usize) -> Vec<u8> {
@@ -34,6 +35,14 @@ fn restore(client: &mut Client, code: u8, value: &[u8]) -> Value {
 fn a_string_that_is_too_long_is_not_unpacked() {
     let string = compressed(64 * MIB);
     assert_refused(&Ruvio::start(1), "max_value_bytes", |client| restore(client, STRING, &string));
+}
+
+#[test]
+fn a_value_and_its_record_keep_within_the_budget() {
+    let server = budgeted(8).start();
+    let list = |mib: usize| [length(8 * mib), compressed(MIB / 8).repeat(8 * mib)].concat();
+    assert_refused(&server, "grows too large", |client| restore(client, LIST, &list(7)));
+    assert_eq!(restore(&mut server.client(), LIST, &list(2)), Value::ok());
 }
 
 #[test]

@@ -11,6 +11,7 @@ use self::hash::Deadlines;
 use super::packed::Packing::{Intset, Listpack, Ziplist};
 use super::{Dialect, Error, Input, code};
 use crate::keyspace::{Keyspace, UnixMs};
+use crate::memory;
 
 /// The reading of one value.
 struct Reader<'a, R> {
@@ -25,17 +26,22 @@ struct Reader<'a, R> {
 struct Tally {
     max_bytes: usize,
     longest: Option<usize>,
+    /// The memory in use, with the value's record for the log, at which no more of it is kept.
+    ceiling_bytes: usize,
+    is_too_large: bool,
 }
 
 impl Tally {
     #[inline]
     fn admits(&mut self, string: &[u8]) -> bool {
         self.longest = self.longest.max(Some(string.len()));
-        string.len() <= self.max_bytes
+        self.is_too_large |= memory::used_bytes() > self.ceiling_bytes;
+        string.len() <= self.max_bytes && !self.is_too_large
     }
 
     fn excess(&self) -> Option<Error> {
-        self.longest.filter(|&longest| longest > self.max_bytes).map(Error::TooLong)
+        let too_long = self.longest.filter(|&longest| longest > self.max_bytes);
+        too_long.map(Error::TooLong).or(self.is_too_large.then_some(Error::Inflated))
     }
 }
 
@@ -58,7 +64,9 @@ pub(crate) fn read_value(
         keyspace.open(key).set_string(string, deadline);
         return Ok(None);
     }
-    let mut reader = Reader { input, tally: Tally { max_bytes, longest: None }, omission: None };
+    let ceiling_bytes = memory::used_bytes().saturating_add(keyspace.limits.budget_bytes);
+    let tally = Tally { max_bytes, longest: None, ceiling_bytes, is_too_large: false };
+    let mut reader = Reader { input, tally, omission: None };
     let read = reader.collection(dialect, code, keyspace, key);
     if let Some(error) = read.err().or_else(|| reader.tally.excess()) {
         keyspace.open(key).remove();
