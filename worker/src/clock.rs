@@ -2,7 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::keyspace::UnixMs;
+/// Milliseconds since 1970.
+pub(crate) type UnixMs = u64;
 
 #[inline]
 pub(crate) fn now() -> UnixMs {

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 
 use ruvio_shared::slot::ShardId;
 
-use crate::keyspace::UnixMs;
+use crate::clock::UnixMs;
 
 const MAX_NAME_BYTES: usize = 1024;
 /// One request in so many is sampled, on average.

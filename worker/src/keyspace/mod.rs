@@ -31,7 +31,6 @@ mod undo;
 
 use std::cell::{Cell, RefCell, RefMut};
 
-use crate::key_stats::BigStrings;
 use access::Access;
 pub(crate) use access::Usage;
 use database::Database;
@@ -51,10 +50,9 @@ pub(crate) use snapshot::save_entry;
 pub(crate) use undo::FORESEEN_BYTES;
 use undo::WayBack;
 
+pub(crate) use crate::clock::UnixMs;
+use crate::key_stats::BigStrings;
 use crate::store::{Item, Place, Table};
-
-/// Milliseconds since 1970.
-pub(crate) type UnixMs = u64;
 
 /// How many expired keys RANDOMKEY draws before it looks through the table in order.
 const MAX_RANDOM_DRAWS: usize = 100;

@@ -19,7 +19,7 @@ use ruvio_shared::sys;
 use self::page::Value::{self, Count, Level, Spent, Time};
 use self::page::{Labels, Page};
 use self::words::Table;
-use crate::keyspace::UnixMs;
+use crate::clock::UnixMs;
 
 /// The page of `shard`. That of shard 0 also has the hot partition and the server as a whole.
 pub fn render(start: &Start, board: &Board, shard: ShardId, now: UnixMs) -> String {
