@@ -52,6 +52,7 @@ mod scripts;
 mod seats;
 mod server;
 mod sets;
+mod shard;
 mod sort;
 mod sorted_sets;
 mod statistics;
@@ -68,7 +69,7 @@ use args::Args;
 use blocking::Wait;
 pub(crate) use changes::Mailbox;
 pub(crate) use client::{Roster, Sight, Vitals};
-pub(crate) use context::{Client, Context, Modes, Shard};
+pub(crate) use context::{Client, Context, Modes};
 pub(crate) use error::CommandError;
 pub(crate) use functions::Shelf;
 pub(crate) use key_spec::{KeyPosition, KeySpec, KeyUse};
@@ -76,6 +77,7 @@ pub(crate) use relay::LIBRARIAN;
 pub(crate) use row::{Acl, Command, Family, Flag, Handler, Merge, Scope};
 pub(crate) use scan::shard_of_cursor;
 pub(crate) use seats::Seats;
+pub(crate) use shard::Shard;
 pub(crate) use tracking::Invalidation;
 
 /// What a handler returns. Its reply has been written if this is `Ok`.
