@@ -97,22 +97,25 @@ pub fn maximize_backlog(listener: &TcpListener) -> io::Result<()> {
 
 /// Backs the first `bytes` of `file` now, so that a full file system is an error here and not a
 /// SIGBUS when a mapping is first touched.
-pub fn reserve(file: &File, bytes: usize) -> io::Result<()> {
+pub(crate) fn reserve(file: &File, bytes: usize) -> io::Result<()> {
     let bytes = bytes.try_into().map_err(io::Error::other)?;
     Ok(nix::fcntl::posix_fallocate(file, 0, bytes)?)
 }
 
 /// What one read from a Unix socket brought.
-pub struct Received {
-    pub bytes: usize,
+pub(crate) struct Received {
+    pub(crate) bytes: usize,
     /// Close-on-exec.
-    pub descriptor: Option<OwnedFd>,
+    pub(crate) descriptor: Option<OwnedFd>,
     /// The kernel discards a descriptor that this process has no room for.
-    pub lost_descriptor: bool,
+    pub(crate) lost_descriptor: bool,
 }
 
 /// Reads from a Unix socket, along with the descriptor that was sent with those bytes.
-pub fn receive_with_descriptor(socket: impl AsFd, buffer: &mut [u8]) -> io::Result<Received> {
+pub(crate) fn receive_with_descriptor(
+    socket: impl AsFd,
+    buffer: &mut [u8],
+) -> io::Result<Received> {
     let mut parts = [IoSliceMut::new(buffer)];
     let mut space = nix::cmsg_space!(RawFd);
     let socket = socket.as_fd().as_raw_fd();

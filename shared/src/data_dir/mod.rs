@@ -27,7 +27,7 @@ pub const CURRENT: &str = "CURRENT";
 pub const CLOCK: &str = "CLOCK";
 pub const WAL: &str = "wal";
 pub const CHECKPOINTS: &str = "checkpoints";
-pub const HEADS: &str = "heads";
+const HEADS: &str = "heads";
 const FOLDERS: [&str; 3] = [WAL, CHECKPOINTS, HEADS];
 
 const CURRENT_MAGIC: Magic = *b"RUVIOCUR";

@@ -36,7 +36,7 @@ impl Setting {
 
     /// Its value as a variable or flag spells it, which is empty while it is unset. A secret is
     /// redacted.
-    pub fn text(&self, settings: &Settings) -> String {
+    pub(super) fn text(&self, settings: &Settings) -> String {
         match (self.get)(settings) {
             None => String::new(),
             Some(toml::Value::String(text)) if text.is_empty() => text,
