@@ -1,14 +1,15 @@
 //! The change stream: its events, its cursors, and what it rides through.
 
 use std::io;
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use ruvio_tests::{
-    Builder, Client, PATIENCE, Ports, Ruvio, Signal, Value, binary, eventually, is_alive, signal,
+    Builder, Client, PATIENCE, Ports, Ruvio, Signal, Value, eventually, is_alive, signal,
 };
+
+use crate::ctl::succeeds;
 
 /// Small segments, quick syncs, and no checkpoint unasked.
 fn logged() -> Builder {
@@ -297,9 +298,7 @@ fn a_cursor_from_before_a_restore_or_a_reshard_gets_resync() {
         let cursor = subscribe(&mut server.client(), "");
         server.stop();
         for line in lines {
-            let mut ctl = Command::new(binary("ruvio-ctl"));
-            ctl.current_dir(server.dir()).env_remove("RUVIO_DATA_DIR").args(line.split(' '));
-            assert!(ctl.output().unwrap().status.success(), "{line}");
+            succeeds(&server, line);
         }
         server.respawn(builder.clone().shards(shards));
         assert!(server.comes_up());

@@ -1,10 +1,11 @@
 //! Scripts and function libraries, which are the same on every shard whatever befalls its worker.
 
-use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
-use ruvio_tests::{Client, Ruvio, Signal, Value, binary, quote, signal};
+use ruvio_tests::{Client, Ruvio, Signal, Value, quote, signal};
+
+use crate::ctl::succeeds;
 
 const SHARDS: usize = 3;
 /// The SHA-1 of `return 1`.
@@ -195,9 +196,7 @@ fn libraries_outlive_a_crash_a_backup_and_another_shard_count() {
     assert_eq!(server.client().run("SET key value"), Value::ok());
     server.stop();
     for line in ["backup copy", "restore copy --force", "reshard --shards 4"] {
-        let mut ctl = Command::new(binary("ruvio-ctl"));
-        let output = ctl.current_dir(server.dir()).args(line.split(' ')).output().unwrap();
-        assert!(output.status.success(), "{output:?}");
+        succeeds(&server, line);
     }
     server.respawn(Ruvio::builder().shards(4));
     check(&server, 4);
