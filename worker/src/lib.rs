@@ -26,7 +26,6 @@ mod hot;
 mod key_stats;
 mod keyspace;
 mod long_double;
-mod memory;
 pub mod metrics;
 mod net;
 pub mod offline;

@@ -12,9 +12,8 @@ use super::mail::News;
 use super::{Client, Command, CommandError, Flag, Outcome, Shard};
 use crate::buffer::Buffer;
 use crate::keyspace::Victim;
-use crate::memory;
 use crate::scripting::ScriptFlags;
-use crate::store::debris;
+use crate::store::{debris, memory};
 
 pub(super) const OUT_OF_MEMORY: CommandError =
     CommandError::new("OOM command not allowed when used memory > 'maxmemory'.");

@@ -8,8 +8,7 @@ use ruvio_shared::sys::{self, Usage};
 use super::Shard;
 use super::info::Report;
 use crate::keyspace::UnixMs;
-use crate::memory;
-use crate::store::slab;
+use crate::store::{memory, slab};
 
 /// In bytes.
 #[derive(Clone, Copy, Default)]

@@ -7,7 +7,8 @@ use super::footprint::Footprint;
 use super::help::help;
 use super::info::{Report, database_total, human_size, partition_name};
 use super::prelude::*;
-use crate::{buffer, memory};
+use crate::buffer;
+use crate::store::memory;
 
 /// Less memory than this is not worth the doctor's notice, whatever its share.
 const NOTABLE_BYTES: u64 = 32 << 20;

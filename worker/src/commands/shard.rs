@@ -160,7 +160,7 @@ impl Shard {
     /// The part of [`Self::publish`] that is cheap enough to come before every reply.
     pub(crate) fn publish_keyspace(&self) {
         let (row, stats) = (self.row(), &self.keyspace.stats);
-        row.set(Gauge::UsedMemory, crate::memory::used_bytes() as u64);
+        row.set(Gauge::UsedMemory, crate::store::memory::used_bytes() as u64);
         row.progress.set_made(self.keyspace.journal.sequence());
         row.add(Counter::KeyspaceHits, stats.hits.take());
         row.add(Counter::KeyspaceMisses, stats.misses.take());

@@ -10,8 +10,8 @@ use super::Worker;
 use super::defragmenter::Defragmenter;
 use super::endpoints::Transport;
 use super::rates::Rates;
-use crate::store::{debris, slab};
-use crate::{buffer, memory};
+use crate::buffer;
+use crate::store::{debris, memory, slab};
 
 const TICK: Duration = Duration::from_millis(100);
 /// After so many ticks without a command, the shard gives up the memory it keeps at hand.

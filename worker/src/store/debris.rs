@@ -7,8 +7,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 
-use super::slab;
-use crate::memory;
+use super::{memory, slab};
 
 /// How many pieces go at once, which is all of a small value.
 const PIECES_AT_ONCE: usize = 64;

@@ -4,6 +4,7 @@ mod cell;
 pub(crate) mod debris;
 mod effort;
 mod item;
+pub(crate) mod memory;
 pub(crate) mod packed;
 mod pages;
 mod segment;

@@ -9,8 +9,8 @@ use ruvio_shared::slot::{hash_slot, owner};
 use crate::commands::budget::OUT_OF_MEMORY;
 use crate::commands::prelude::*;
 use crate::commands::{Client, Command, Modes, Occasion, Shard, table};
-use crate::memory;
 use crate::scripting::{Failure, Host, Job, ScriptFlags, Stop, expect_slow_work};
+use crate::store::memory;
 
 /// How much a script may add to the shard's memory. Until it ends, nothing that it has replaced is
 /// freed and nothing that it has published is sent, and the log's limit sees neither.

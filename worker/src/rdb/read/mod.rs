@@ -11,7 +11,7 @@ use self::hash::Deadlines;
 use super::packed::Packing::{Intset, Listpack, Ziplist};
 use super::{Dialect, Error, Input, code};
 use crate::keyspace::{Keyspace, UnixMs};
-use crate::memory;
+use crate::store::memory;
 
 /// The reading of one value.
 struct Reader<'a, R> {

@@ -2,7 +2,7 @@
 
 use cap::Cap;
 
-use crate::store::slab;
+use super::slab;
 
 #[cfg(feature = "mimalloc-allocator")]
 #[global_allocator]
