@@ -1,18 +1,7 @@
-//! One shard of a Ruvio server. Each layer uses only those below it:
+//! One shard of a Ruvio server.
 //!
-//! | Layer | Job |
-//! | --- | --- |
-//! | `net` | The event loop, client sockets and links to other workers |
-//! | `session` | A client's requests and replies, and where each request runs |
-//! | `commands` | The command table and its handlers |
-//! | `keyspace` | Databases, expiry and the one door for changes |
-//! | `store` | Tables, cells and their allocator |
-//!
-//! `persistence` stands beside them: it takes the keyspace's records and images to the disk.
-//! So do `replication`, which takes them to other servers, `scripting`, which runs Lua for the
-//! commands, and `acl`, which knows what each user may do.
-//! `hot` keeps the copies of hot keys that all shards read, and `rdb` reads and writes values in
-//! Redis's format.
+//! Invariant: a module uses only its own layer and those below. `docs/architecture.md` has the
+//! table of layers, and a test holds the code to it.
 
 mod acl;
 mod buffer;
