@@ -9,7 +9,7 @@ use std::ptr::NonNull;
 use nix::sys::mman::{MmapAdvise, madvise};
 
 pub(super) const PAGE_BYTES: usize = 128 << 10;
-/// Address space is reserved in chunks of this size and alignment, and never given back.
+/// Address space is reserved in chunks of this size, aligned like a page, and never given back.
 const CHUNK_BYTES: usize = 32 << 20;
 const CHUNK_PAGES: usize = CHUNK_BYTES / PAGE_BYTES;
 
@@ -61,8 +61,8 @@ impl Pages {
     /// Reserves a chunk and returns its first page. The others count as absent.
     #[cold]
     fn add_chunk(&mut self) -> usize {
-        let layout =
-            Layout::from_size_align(CHUNK_BYTES, CHUNK_BYTES).expect("the size is a power of two");
+        let layout = Layout::from_size_align(CHUNK_BYTES, PAGE_BYTES)
+            .expect("a page's size is a power of two");
         // SAFETY: the layout's size is not zero.
         let chunk = NonNull::new(unsafe { System.alloc(layout) })
             .unwrap_or_else(|| alloc::handle_alloc_error(layout));

@@ -24,8 +24,9 @@ use super::{Effort, Item};
 const MERGE_LEN: usize = MAX_SLOTS * 3 / 8;
 /// How many segments are looked at for defragmenting, each time that one grows.
 const TIDIED_PER_GROWTH: usize = 16;
-/// Room is not made ahead for more members than this, whatever a file claims.
-const MAX_RESERVED_MEMBERS: usize = 1 << 24;
+/// Room is not made ahead for more members than this, whatever a file claims. A fuzzer claims
+/// it all the time.
+const MAX_RESERVED_MEMBERS: usize = if cfg!(fuzzing) { 1 << 12 } else { 1 << 24 };
 
 /// Where an item stands, until the table next gains or loses one.
 #[derive(Clone, Copy)]
