@@ -68,7 +68,7 @@ impl<'a> Feeder<'a> {
         let replica = Follower {
             name: request.name,
             address,
-            sent: 0,
+            sent: feed.state().head.written,
             stored: None,
             heard_at: Instant::now(),
         };

@@ -167,8 +167,10 @@ impl Replica {
 
     /// Tells the primary how far the log has come. It follows the turn's sync.
     pub(crate) fn acknowledge(&mut self, storage: &mut Storage, now: Instant) {
-        let wal =
-            storage.log.as_ref().map(|log| &log.wal).filter(|_| self.incomplete_since.is_none());
+        // Until a full copy begins, the log may be that of another history.
+        let is_theirs = self.link.as_ref().is_some_and(|link| link.has_base);
+        let wal = storage.log.as_ref().map(|log| &log.wal);
+        let wal = wal.filter(|_| is_theirs && self.incomplete_since.is_none());
         let stored = wal.map(|wal| Stored { written: wal.written(), durable: wal.durable() });
         if let Some(Err(error)) = self.link.as_mut().map(|link| link.acknowledge(stored, now)) {
             self.hang_up(&error, storage);

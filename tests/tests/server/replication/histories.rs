@@ -140,14 +140,29 @@ fn a_primary_that_comes_back_empty_does_not_wipe_libraries() {
 }
 
 #[test]
-fn a_restored_replica_takes_a_full_copy() {
+fn a_restored_replica_takes_a_full_copy_and_counts_for_no_write_before() {
     let primary = Primary::start(node(1));
-    let mut replica = primary.replica();
+    let proxy = primary.proxy();
+    let mut replica = primary.replica_through(proxy.port());
     replica.stop();
     succeeds(&replica, "backup kept");
     succeeds(&replica, "restore kept --force");
-    push(&primary, "later", 5);
+    let mut writer = primary.client();
+    ok(&mut writer, "SET later value");
+    let copies = |replica: &Ruvio| replica.log().matches("replacing this shard's data").count();
+    proxy.allow(0);
     replica.restart();
+    // In steps so small that the replica has the offer for a while, and not yet the image.
+    let before = copies(&replica);
+    while let count = writer.run("WAIT 1 20").integer()
+        && copies(&replica) == before
+    {
+        assert_eq!(count, 0);
+        assert!(number(&mut writer, "replication_send_lag") <= 1);
+        proxy.allow(16);
+        proxy.await_stall();
+    }
+    proxy.open();
     catch_up(&primary, &replica);
     assert_eq!(syncs(&primary), [2, 0]);
 }
