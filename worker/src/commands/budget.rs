@@ -25,8 +25,6 @@ const EVICTIONS_PER_COMMAND: usize = 16;
 /// How many more keys a turn evicts while a write waits, or another shard does.
 const EVICTIONS_PER_TURN: usize = 512;
 const SWEPT_KEYS: usize = 16;
-/// How many members of a collection tell its size.
-const SIZE_SAMPLES: usize = 16;
 const DEBRIS_PIECES: usize = 2048;
 /// A longer request is charged already, for a buffer that it leaves once it has run.
 const MAX_UNCHARGED_BYTES: usize = 16 << 10;
@@ -251,17 +249,16 @@ impl Shard {
         // The usual write at the limit costs a few keys at worst, and is spared the lookups.
         if memory::used_bytes() <= limit + MAX_UNCHARGED_BYTES
             || self.keyspace.evictable_keys() == 0
+            || self.is_owed(bytes.min(MAX_UNCHARGED_BYTES))
         {
             return false;
         }
         let fixed_bytes = self.row().get(Gauge::StartupMemory) as usize + bytes;
         self.keyspace.in_database(database, |keyspace| {
-            let exceeds = |samples| {
-                let entries = spared.iter().filter_map(|key| keyspace.peek(key));
-                fixed_bytes + entries.map(|it| it.memory_bytes(samples)).sum::<usize>() > limit
-            };
-            // An estimate is quick, but only the whole count may refuse a write.
-            exceeds(SIZE_SAMPLES) && exceeds(0)
+            // Counting a big collection would stall the shard at every refusal, so it is left out.
+            let entries = spared.iter().filter_map(|key| keyspace.peek(key));
+            let sizes = entries.filter(|entry| !entry.is_big()).map(|entry| entry.memory_bytes(0));
+            fixed_bytes + sizes.sum::<usize>() > limit
         })
     }
 

@@ -95,3 +95,19 @@ fn a_write_whose_own_key_leaves_it_no_room_evicts_nothing() {
     assert!(client.run("DBSIZE").integer() > 100 && client.run("EXISTS big").integer() == 1);
     assert_refused(&server, "OOM", |client| client.call(&["APPEND", "big", &value]));
 }
+
+#[test]
+fn a_shard_below_its_share_takes_writes_to_a_key_that_outgrows_what_is_free() {
+    let server = budgeted(16)
+        .shards(2)
+        .flag("--maxmemory-policy", "allkeys-lru")
+        .flag("--durability", "memory")
+        .start();
+    let (filler, bits) = (server.key("filler", 1), server.key("bits", 0));
+    let mut other = server.client_of(1);
+    for number in 0..400 {
+        other.run(&format!("SETRANGE {filler}{number} 50000 x"));
+    }
+    let writes = (0..100).map(|bit| format!("SETBIT {bits} {} 1", 8 * 4 * MIB + bit));
+    assert_eq!(server.client().pipeline(writes), vec![Value::Integer(0); 100]);
+}
