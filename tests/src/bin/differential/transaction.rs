@@ -32,7 +32,8 @@ pub(crate) fn wrap(
             0 => steps.push(line("MULTI")),
             1 => steps.push(line("UNWATCH")),
             2 => steps.push(line("NOPE")),
-            3 => steps.push(Step::new(vec![b"WATCH".to_vec(), keys[0].clone()])),
+            // A restart can end the MULTI, and this watch would then tie the next one to its shard.
+            3 if !is_sharded => steps.push(Step::new(vec![b"WATCH".to_vec(), keys[0].clone()])),
             4 => steps.push(line("PING")),
             _ => steps.extend(draw(rng).into_iter().filter(fits)),
         }
