@@ -10,6 +10,7 @@ const JSON: u8 = 0xc1;
 
 const PRELUDE: &str = include_str!("prelude.lua");
 
+/// A table that lies too deep is packed as nil, even if it is a key.
 const MESSAGE_PACK: &str = r#"
     local ok, all = collect(pcall(cmsgpack.unpack, ARGV[1]))
     if not ok then return end
@@ -18,7 +19,8 @@ const MESSAGE_PACK: &str = r#"
         local value
         offset, value = cmsgpack.unpack_one(ARGV[1], offset)
         assert(same(value, all[i], 15), 'unpack_one differs')
-        assert(same(cmsgpack.unpack(cmsgpack.pack(value)), value, 15), 'no round trip')
+        local is_read, copy = pcall(cmsgpack.unpack, cmsgpack.pack(value))
+        assert(is_read and same(copy, value, 15) or copy == 'table index is nil', 'no round trip')
     end
     assert(all.n == 0 or offset == -1, 'bytes are left')
 "#;
@@ -72,7 +74,8 @@ pub static CMSGPACK: Target = Target {
             let json = format!(r"'\{JSON}' .. cjson.encode({value})");
             [format!("cmsgpack.pack({value}, 7)"), json].map(|expression| evaluate(&expression))
         };
-        values.into_iter().flat_map(encoded).collect()
+        let deep_key = [&[0x91; 15][..], &[0x81, 0x90, 1]].concat();
+        values.into_iter().flat_map(encoded).chain([deep_key]).collect()
     },
     mutation: |input, rng| match input.first() {
         Some(&JSON) => {
